@@ -1,0 +1,109 @@
+"""MySQL and MariaDB."""
+
+import os
+import shutil
+from pathlib import Path
+
+from . import template
+from .install import Package
+from .ports import HOST
+from .process import Node
+from .server import USER, Server
+
+MYSQL = Package("mysql", ("mysqld", "mysql"), conda=("mysql-server", "mysql-client"))
+MARIADB = Package(
+    "mariadb",
+    ("mariadbd", "mariadb", "mariadb-install-db"),
+    apt=("mariadb-server-core", "mariadb-client-core"),
+)
+ADMIN = "admin"
+DATABASE = "fencepost"
+
+
+class MySql(Server):
+    kind = "mysql"
+    packages = (MYSQL,)
+    program = "mysqld"
+    client = "mysql"
+    settings: tuple[str, ...] = (
+        "--innodb-buffer-pool-size=32M",
+        "--loose-innodb-redo-log-capacity=16M",
+        "--performance-schema=OFF",
+        "--skip-log-bin",
+        "--mysqlx=OFF",
+    )
+
+    def _define(self) -> None:
+        self.user = USER
+        self._data = self.dir / "data"
+        self._socket = f"--socket={self.dir / 'socket'}"
+        port = self._reserve_port()
+        command = [self.programs[self.program], *self._common_options(), self._socket]
+        command += [f"--bind-address={HOST}", f"--port={port}"]
+        command += ["--max-connections=1200", "--max-connect-errors=1000000"]
+        if self.tls:
+            command += [f"--ssl-cert={self.cert_file}", f"--ssl-key={self.key_file}"]
+            command += [f"--ssl-ca={self.ca_file}", "--require-secure-transport=ON"]
+        self._add_node("server", port, [*command, *self.args])
+        admin_url = f"mysql://{ADMIN}@{HOST}:{port}/{DATABASE}{self._query()}"
+        self.info.update(database=DATABASE, admin_url=admin_url)
+
+    def _common_options(self) -> list[str]:
+        return [
+            "--no-defaults",
+            f"--basedir={Path(self.programs[self.program]).resolve().parents[1]}",
+            f"--datadir={self._data}",
+            # At start-up a server deletes every temporary table in this folder, even another's.
+            f"--tmpdir={self.dir}",
+            "--skip-name-resolve",
+            *(["--user=root"] if os.geteuid() == 0 else []),
+            *self.settings,
+        ]
+
+    def _initialise(self) -> None:
+        self._run(self.program, *self._common_options(), "--initialize-insecure", seconds=600)
+
+    def _reset(self, node: Node) -> None:
+        shutil.rmtree(self._data, ignore_errors=True)
+        program = self.programs[self.program]
+        template.initialise(self._data, program, self.settings, self._initialise)
+
+    def _answers(self, node: Node) -> object:
+        return self._sql("SELECT 1")
+
+    def _provision(self) -> None:
+        self._sql(
+            f"CREATE DATABASE {DATABASE};"
+            f"CREATE USER {USER} IDENTIFIED BY '{self.password or ''}';"
+            f"GRANT ALL ON {DATABASE}.* TO {USER};"
+            f"CREATE USER {ADMIN};"
+            f"GRANT ALL ON *.* TO {ADMIN} WITH GRANT OPTION;"
+        )
+
+    def _query(self) -> str:
+        return self._tls_query("ssl-mode=VERIFY_IDENTITY&ssl-ca")
+
+    def _url(self, through: list[int]) -> str:
+        return f"mysql://{self._authority(through)}/{DATABASE}{self._query()}"
+
+    def _admin(self, args: list[str], node: Node | None, stdin: str | None) -> str:
+        return self._sql(";\n".join(args) or stdin, DATABASE)
+
+    def _sql(self, sql: str | None, *database: str) -> str:
+        options = ["--no-defaults", self._socket, "--user=root", "--default-character-set=utf8mb4"]
+        options += ["--batch", "--skip-column-names"]
+        return self._run(self.client, *options, *database, stdin=sql)
+
+
+class MariaDb(MySql):
+    kind = "mariadb"
+    packages = (MARIADB,)
+    program = "mariadbd"
+    client = "mariadb"
+    settings = ("--innodb-buffer-pool-size=32M", "--innodb-log-file-size=8M")
+
+    def _initialise(self) -> None:
+        # Given a user, the script would change the owner of files in the installation.
+        options = [option for option in self._common_options() if option != "--user=root"]
+        options += ["--auth-root-authentication-method=normal", "--skip-test-db"]
+        self._run("mariadb-install-db", *options, seconds=600)

@@ -1,0 +1,169 @@
+"""A TCP proxy on loopback that breaks connections on request."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from .ports import HOST
+
+CHUNK_BYTES = 65536
+QUEUED_CHUNKS = 256
+
+
+@dataclass(eq=False)
+class _Connection:
+    writers: list[asyncio.StreamWriter] = field(default_factory=list)
+    task: asyncio.Task[Any] | None = None
+    lost_bytes: bool = False
+
+    def cut(self) -> None:
+        for writer in self.writers:
+            writer.transport.abort()
+        if self.task:
+            self.task.cancel()
+
+
+class Proxy:
+    """Forwards each of its ports to a server's. A fault replaces the one before it."""
+
+    def __init__(self, routes: dict[int, int], url: str) -> None:
+        self.url = url
+        self.ports = list(routes)
+        self._routes = routes
+        self._listeners: list[asyncio.Server] = []
+        self._connections: set[_Connection] = set()
+        self._flowing = asyncio.Event()
+        self._dropping_replies = False
+        self._delay_seconds = 0.0
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.heal()
+
+    def cut(self) -> None:
+        """Closes every connection. New ones are treated as before."""
+        self._call(self._cut(lambda _: True))
+
+    def refuse(self) -> None:
+        """Closes every connection and stops listening."""
+        self._call(self._refuse())
+
+    def blackhole(self) -> None:
+        """Forwards nothing and closes nothing. As after a partition, `heal` delivers it late."""
+        self._call(self._set(flowing=False))
+
+    def drop_replies(self) -> None:
+        """Forwards requests only. `heal` closes the connections that have lost a reply."""
+        self._call(self._set(dropping_replies=True))
+
+    def delay(self, seconds: float) -> None:
+        """Holds everything for this long in each direction."""
+        self._call(self._set(delay_seconds=float(seconds)))
+
+    def heal(self) -> None:
+        """Forwards normally again."""
+        self._call(self._set())
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self.refuse()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def _call(self, change: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(change, self._loop).result()
+
+    async def _set(
+        self, flowing: bool = True, dropping_replies: bool = False, delay_seconds: float = 0
+    ) -> None:
+        if not dropping_replies:
+            # After a gap, a client would take a later reply for the one that was lost.
+            await self._cut(lambda connection: connection.lost_bytes)
+        self._dropping_replies = dropping_replies
+        self._delay_seconds = delay_seconds
+        if flowing:
+            self._flowing.set()
+        else:
+            self._flowing.clear()
+        if not self._listeners:
+            for port, target in self._routes.items():
+                accept = partial(self._accept, target)
+                listener = await asyncio.start_server(accept, HOST, port, backlog=socket.SOMAXCONN)
+                self._listeners.append(listener)
+
+    async def _refuse(self) -> None:
+        while self._listeners:
+            self._listeners.pop().close()
+        await self._cut(lambda _: True)
+
+    async def _cut(self, chosen: Callable[[_Connection], bool]) -> None:
+        while victims := [connection for connection in self._connections if chosen(connection)]:
+            for connection in victims:
+                connection.cut()
+            await asyncio.wait([connection.task for connection in victims if connection.task])
+
+    def _accept(
+        self, target: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        connection = _Connection([writer])
+        connection.task = asyncio.create_task(self._serve(connection, target, reader))
+        connection.task.add_done_callback(lambda _: self._connections.discard(connection))
+        self._connections.add(connection)
+
+    async def _serve(
+        self, connection: _Connection, target: int, requests: asyncio.StreamReader
+    ) -> None:
+        to_client = connection.writers[0]
+        try:
+            await self._flowing.wait()
+            with suppress(OSError):
+                replies, to_server = await asyncio.open_connection(HOST, target)
+                connection.writers.append(to_server)
+                await asyncio.gather(
+                    self._forward(connection, requests, to_server, are_replies=False),
+                    self._forward(connection, replies, to_client, are_replies=True),
+                    return_exceptions=True,
+                )
+        finally:
+            for writer in connection.writers:
+                writer.close()
+
+    async def _forward(
+        self,
+        connection: _Connection,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        are_replies: bool,
+    ) -> None:
+        # Reading ahead stamps each chunk as it arrives, so that delays do not add up.
+        chunks: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(QUEUED_CHUNKS)
+        reading = asyncio.create_task(self._read(reader, chunks))
+        try:
+            while True:
+                due, chunk = await chunks.get()
+                await asyncio.sleep(due - self._loop.time())
+                await self._flowing.wait()
+                if not chunk:
+                    return
+                if are_replies and self._dropping_replies:
+                    connection.lost_bytes = True
+                else:
+                    writer.write(chunk)
+                    await writer.drain()
+        finally:
+            reading.cancel()
+            writer.close()
+
+    async def _read(
+        self, reader: asyncio.StreamReader, chunks: asyncio.Queue[tuple[float, bytes]]
+    ) -> None:
+        with suppress(OSError):
+            while chunk := await reader.read(CHUNK_BYTES):
+                await chunks.put((self._loop.time() + self._delay_seconds, chunk))
+        await chunks.put((self._loop.time() + self._delay_seconds, b""))
