@@ -21,7 +21,7 @@ From Rust, with the crate `fencepost-test-servers` in `tests/servers/rust`:
     let Some(server) = Server::start("redis", Options::new().tls().password()) else { return };
     server.admin(&["FLUSHALL"]);
     server.restart_wiped();
-    server.node("primary").pause();
+    server.node("server").pause();  // also stop, kill, start_again, restart, resume, admin
     let proxy = server.proxy();  // proxy.url(), proxy.blackhole(), proxy.heal()
 
 From a shell, or any other language:

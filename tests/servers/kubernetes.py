@@ -12,7 +12,7 @@ from urllib.parse import quote
 from .etcd import ETCD, etcd_options
 from .install import KUBECTL, Package
 from .ports import HOST
-from .process import Node
+from .process import Node, run
 from .server import Server
 
 KUBERNETES = Package("kubernetes", ("kube-apiserver",), conda=("kubernetes-server",))
@@ -35,6 +35,8 @@ class Kubernetes(Server):
         self._add_node("etcd", etcd_port, [self.programs["etcd"], *options])
         tokens = self.dir / "tokens.csv"
         tokens.write_text(f"{self._token},admin,1,system:masters\n")
+        account_key = self.dir / "service-account.key"
+        run(["openssl", "genrsa", "-out", account_key, "2048"])
         command = [
             self.programs["kube-apiserver"],
             f"--etcd-servers={etcd_url}",
@@ -46,8 +48,8 @@ class Kubernetes(Server):
             f"--tls-private-key-file={self.key_file}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
-            f"--service-account-key-file={self.key_file}",
-            f"--service-account-signing-key-file={self.key_file}",
+            f"--service-account-key-file={account_key}",
+            f"--service-account-signing-key-file={account_key}",
             f"--service-account-issuer=https://{HOST}",
             "--service-cluster-ip-range=10.0.0.0/24",
         ]

@@ -38,11 +38,7 @@ impl Harness {
             );
             return None;
         };
-        let harness = Self {
-            child,
-            pipes: Mutex::new((input, output)),
-            owner: process::id(),
-        };
+        let harness = Self { child, pipes: Mutex::new((input, output)), owner: process::id() };
         Some((harness, line))
     }
 
@@ -54,16 +50,11 @@ impl Harness {
             .map_err(|error| format!("the harness has exited: {error}"))?;
         let line = read_line(output).ok_or("the harness has exited")?;
         let mut reply: Value = serde_json::from_str(&line).map_err(|error| error.to_string())?;
-        if reply["ok"] == true {
-            Ok(reply["result"].take())
-        } else {
-            Err(text(&reply["error"]))
-        }
+        if reply["ok"] == true { Ok(reply["result"].take()) } else { Err(text(&reply["error"])) }
     }
 
     pub(crate) fn call(&self, command: &Value) -> Value {
-        self.try_call(command)
-            .unwrap_or_else(|error| panic!("{command} failed: {error}"))
+        self.try_call(command).unwrap_or_else(|error| panic!("{command} failed: {error}"))
     }
 }
 
@@ -85,7 +76,5 @@ fn read_line(output: &mut BufReader<ChildStdout>) -> Option<String> {
 
 /// A string without its quotes; anything else as JSON.
 pub(crate) fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

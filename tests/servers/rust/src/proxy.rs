@@ -20,11 +20,7 @@ pub struct Proxy {
 impl Proxy {
     pub(crate) fn open(harness: Arc<Harness>) -> Self {
         let mut reply = harness.call(&json!({"op": "proxy"}));
-        Self {
-            harness,
-            id: reply["proxy"].take(),
-            url: text(&reply["url"]),
-        }
+        Self { harness, id: reply["proxy"].take(), url: text(&reply["url"]) }
     }
 
     /// The fencepost URL that goes through this proxy.
@@ -55,8 +51,7 @@ impl Proxy {
     /// Holds everything for this long in each direction.
     pub fn delay(&self, delay: Duration) {
         let seconds = delay.as_secs_f64();
-        self.harness
-            .call(&json!({"op": "delay", "proxy": self.id, "seconds": seconds}));
+        self.harness.call(&json!({"op": "delay", "proxy": self.id, "seconds": seconds}));
     }
 
     /// Forwards normally again.

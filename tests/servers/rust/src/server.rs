@@ -90,10 +90,7 @@ impl Server {
 
     /// One node, by its name in `nodes`.
     pub fn node(&self, name: &str) -> Node<'_> {
-        Node {
-            harness: &self.harness,
-            name: name.to_owned(),
-        }
+        Node { harness: &self.harness, name: name.to_owned() }
     }
 
     /// Shuts down cleanly, keeping the data.
@@ -148,11 +145,7 @@ impl Server {
 
     /// Like [`Server::failover`], but the old leader is demoted and stays up.
     pub fn failover_gracefully(&self) -> String {
-        text(
-            &self
-                .harness
-                .call(&json!({"op": "failover", "graceful": true})),
-        )
+        text(&self.harness.call(&json!({"op": "failover", "graceful": true})))
     }
 
     /// Runs SQL, or the words of a client's command, as administrator, and returns the output.
@@ -162,18 +155,12 @@ impl Server {
 
     /// Like [`Server::admin`], with text for the client's standard input.
     pub fn admin_with_stdin(&self, args: &[&str], stdin: &str) -> String {
-        text(
-            &self
-                .harness
-                .call(&json!({"op": "admin", "args": args, "stdin": stdin})),
-        )
+        text(&self.harness.call(&json!({"op": "admin", "args": args, "stdin": stdin})))
     }
 
     /// Like [`Server::admin`], but returns the client's complaint if it fails.
     pub fn try_admin(&self, args: &[&str]) -> Result<String, String> {
-        let output = self
-            .harness
-            .try_call(&json!({"op": "admin", "args": args}))?;
+        let output = self.harness.try_call(&json!({"op": "admin", "args": args}))?;
         Ok(text(&output))
     }
 
