@@ -1,0 +1,19 @@
+//! The authority over names: the [`Backend`] trait, and the stores that implement it.
+
+mod changes;
+pub(crate) mod checked;
+mod contract;
+mod finding;
+pub(crate) mod memory;
+mod names;
+pub(crate) mod open;
+pub(crate) mod rules;
+mod slots;
+pub(crate) mod url;
+
+pub use changes::Changes;
+pub(crate) use changes::Interest;
+pub use contract::{Backend, Capabilities};
+pub use finding::{Finding, Severity};
+pub use names::{ClaimRequest, Claimed, Details, Ending, Grant, LeaseRef, Record, Standing};
+pub use slots::{Slot, SlotWrite, Slots, Swapped};

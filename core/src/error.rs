@@ -1,0 +1,195 @@
+//! The one error type, and the one table of kinds that every language shares.
+
+use std::sync::Arc;
+
+use crate::{Entry, Reason};
+
+/// The result of a fencepost call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong, in the terms that a caller acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument or URL is past a limit or malformed. Nothing was sent.
+    InvalidArgument,
+    /// Someone holds the name or the pinned machine ID.
+    Busy,
+    /// A pool has no free ID, or a token or timestamp has no next value.
+    Exhausted,
+    /// The backend did not answer. This may pass.
+    Unavailable,
+    /// Bad credentials, a wrong schema or a bad reply. This will not pass.
+    BackendError,
+    /// The lease or token is not current.
+    FenceLost,
+    /// The machine has no lease, so it makes no IDs.
+    Disabled,
+    /// The backend does not offer this.
+    Unsupported,
+    /// The client was closed, or the caller gave up.
+    Cancelled,
+    /// A bug in fencepost, or the operating system refused it a thread.
+    Internal,
+}
+
+impl ErrorKind {
+    /// The name of this kind's class in Python and Node, such as `"FenceLost"`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidArgument => "InvalidArgument",
+            Self::Busy => "Busy",
+            Self::Exhausted => "Exhausted",
+            Self::Unavailable => "Unavailable",
+            Self::BackendError => "BackendError",
+            Self::FenceLost => "FenceLost",
+            Self::Disabled => "Disabled",
+            Self::Unsupported => "Unsupported",
+            Self::Cancelled => "Cancelled",
+            Self::Internal => "Internal",
+        }
+    }
+
+    /// Whether waiting and trying again can help.
+    pub(crate) fn may_pass(self) -> bool {
+        matches!(self, Self::Busy | Self::Exhausted | Self::Unavailable)
+    }
+}
+
+/// A failure: its [`ErrorKind`], a message for people, and what else is known of it.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Facts>);
+
+#[derive(Clone, Debug)]
+struct Facts {
+    kind: ErrorKind,
+    message: String,
+    reason: Option<Reason>,
+    operation: Option<String>,
+    holder: Option<Entry>,
+    cause: Option<Cause>,
+}
+
+impl Error {
+    /// An error of any kind. The message should say what happened and what to do.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Facts {
+            kind,
+            message,
+            reason: None,
+            operation: None,
+            holder: None,
+            cause: None,
+        }))
+    }
+
+    /// An [`ErrorKind::InvalidArgument`].
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    /// An [`ErrorKind::Unavailable`]: the request may be tried again.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    /// An [`ErrorKind::BackendError`]: trying again will not help.
+    pub fn backend(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::BackendError, message)
+    }
+
+    /// An [`ErrorKind::FenceLost`]. From [`Strategy::renew`](crate::Strategy::renew), it confirms a loss.
+    pub fn fence_lost(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::FenceLost, message).with_reason(reason)
+    }
+
+    pub(crate) fn disabled(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Disabled, message).with_reason(reason)
+    }
+
+    pub(crate) fn unsupported(what: &str) -> Self {
+        Self::new(ErrorKind::Unsupported, format!("this backend does not offer {what}"))
+    }
+
+    pub(crate) fn internal(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Internal, message)
+    }
+
+    pub(crate) fn closed() -> Self {
+        Self::new(ErrorKind::Cancelled, "the client is closed; connect again to go on")
+    }
+
+    /// Keeps `cause` as this error's [`source`](std::error::Error::source).
+    #[must_use]
+    pub fn with_cause(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.cause = Some(Arc::new(cause));
+        self
+    }
+
+    pub(crate) fn with_cause_of(mut self, other: &Error) -> Self {
+        self.0.cause = other.0.cause.clone();
+        self
+    }
+
+    fn with_reason(mut self, reason: Reason) -> Self {
+        self.0.reason = Some(reason);
+        self
+    }
+
+    pub(crate) fn with_operation(mut self, operation: Option<&str>) -> Self {
+        self.0.operation = operation.map(str::to_owned);
+        self
+    }
+
+    pub(crate) fn with_holder(mut self, holder: Entry) -> Self {
+        self.0.holder = Some(holder);
+        self
+    }
+
+    pub(crate) fn map_message(mut self, rewrite: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = rewrite(&self.0.message);
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What happened and what to do. It never holds a password.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Why, for `FenceLost` and `Disabled`.
+    pub fn reason(&self) -> Option<Reason> {
+        self.0.reason
+    }
+
+    /// The operation that a guard refused, for `FenceLost`.
+    pub fn operation(&self) -> Option<&str> {
+        self.0.operation.as_deref()
+    }
+
+    /// Who has the name, for `Busy`, where the backend says.
+    pub fn holder(&self) -> Option<&Entry> {
+        self.0.holder.as_ref()
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {
+    // Not derived: the source must be the cause itself, not its `Arc`, so that it can be downcast.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.cause.as_deref().map(|cause| cause as _)
+    }
+}

@@ -1,0 +1,219 @@
+//! Carries events to listeners without making the sender wait, and without unbounded queues.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
+
+use arc_swap::ArcSwap;
+
+use crate::runtime::fork::PerProcess;
+use crate::runtime::lock;
+use crate::runtime::workers::CALLBACKS;
+
+/// A listener this far behind misses everything but losses.
+const ROUTINE_BACKLOG: usize = 1024;
+/// A listener this far behind gets further losses as a count on the last one.
+const VITAL_BACKLOG: usize = 65_536;
+
+pub(crate) trait Letter: Clone + Send + 'static {
+    /// One bit, which a listener's mask selects.
+    fn class(&self) -> u32;
+    fn is_vital(&self) -> bool;
+    /// Makes this letter stand for one more like it.
+    fn absorb(&mut self);
+}
+
+type Callback<T> = Box<dyn Fn(&T) + Send + Sync>;
+
+struct Mailbox<T> {
+    mask: u32,
+    callback: Option<Callback<T>>,
+    subscribed: AtomicBool,
+    /// A forked child keeps its listeners, but not its parent's letters.
+    queue: PerProcess<Mutex<Queue<T>>>,
+}
+
+struct Queue<T> {
+    letters: VecDeque<T>,
+    reader: Option<Waker>,
+    draining: bool,
+}
+
+impl<T> Mailbox<T> {
+    fn queue(&self) -> MutexGuard<'_, Queue<T>> {
+        let empty =
+            || Mutex::new(Queue { letters: VecDeque::new(), reader: None, draining: false });
+        lock(self.queue.get_or_init(empty))
+    }
+}
+
+impl<T: Letter> Mailbox<T> {
+    /// False if the letter was dropped.
+    fn post(self: &Arc<Self>, letter: &T) -> bool {
+        let mut queue = self.queue();
+        let backlog = queue.letters.len();
+        match queue.letters.back_mut() {
+            _ if backlog >= ROUTINE_BACKLOG && !letter.is_vital() => return false,
+            Some(last) if backlog >= VITAL_BACKLOG => last.absorb(),
+            _ => queue.letters.push_back(letter.clone()),
+        }
+        let reader = queue.reader.take();
+        let start = self.callback.is_some() && !std::mem::replace(&mut queue.draining, true);
+        drop(queue);
+        if let Some(reader) = reader {
+            reader.wake();
+        }
+        if start {
+            let mailbox = Arc::clone(self);
+            CALLBACKS.run(move || mailbox.drain());
+        }
+        true
+    }
+
+    fn drain(&self) {
+        while let (Some(callback), Some(letter)) = (&self.callback, self.next_to_drain()) {
+            // The panic hook has reported it, and the listener still wants the next one.
+            drop(catch_unwind(AssertUnwindSafe(|| callback(&letter))));
+        }
+    }
+
+    fn next_to_drain(&self) -> Option<T> {
+        let mut queue = self.queue();
+        let letter = queue.letters.pop_front().filter(|_| self.subscribed.load(Ordering::Acquire));
+        queue.draining = letter.is_some();
+        letter
+    }
+}
+
+/// The list takes no lock, so a forked child can go on with it.
+pub(crate) struct Listeners<T>(Arc<ArcSwap<Vec<Arc<Mailbox<T>>>>>);
+
+impl<T> Default for Listeners<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Letter> Listeners<T> {
+    pub(crate) fn want(&self, class: u32) -> bool {
+        self.0.load().iter().any(|mailbox| mailbox.mask & class != 0)
+    }
+
+    /// Returns how many listeners were too far behind to get it.
+    pub(crate) fn post(&self, letter: &T) -> u64 {
+        let mailboxes = self.0.load();
+        let interested = mailboxes.iter().filter(|mailbox| mailbox.mask & letter.class() != 0);
+        interested.map(|mailbox| u64::from(!mailbox.post(letter))).sum()
+    }
+
+    pub(crate) fn call(
+        &self,
+        mask: u32,
+        callback: impl Fn(&T) + Send + Sync + 'static,
+    ) -> Subscription {
+        self.add(mask, Some(Box::new(callback))).1
+    }
+
+    pub(crate) fn inbox(&self, mask: u32) -> Inbox<T> {
+        let (mailbox, subscription) = self.add(mask, None);
+        Inbox { mailbox, subscription: Some(subscription) }
+    }
+
+    fn add(&self, mask: u32, callback: Option<Callback<T>>) -> (Arc<Mailbox<T>>, Subscription) {
+        let subscribed = AtomicBool::new(true);
+        let mailbox = Arc::new(Mailbox { mask, callback, subscribed, queue: PerProcess::new() });
+        self.0.rcu(|list| list.iter().chain([&mailbox]).cloned().collect::<Vec<_>>());
+        let (list, leaving) = (Arc::downgrade(&self.0), Arc::downgrade(&mailbox));
+        let subscription = Subscription::new(move || {
+            let Some(leaving) = leaving.upgrade() else { return };
+            leaving.subscribed.store(false, Ordering::Release);
+            if let Some(list) = list.upgrade() {
+                let stays = |other: &&Arc<Mailbox<T>>| !Arc::ptr_eq(other, &leaving);
+                list.rcu(|list| list.iter().filter(stays).cloned().collect::<Vec<_>>());
+            }
+        });
+        (mailbox, subscription)
+    }
+}
+
+/// A way to stop a listener. Dropping it leaves the listener in place.
+pub struct Subscription(Box<dyn FnOnce() + Send + Sync>);
+
+impl Subscription {
+    pub(crate) fn new(unsubscribe: impl FnOnce() + Send + Sync + 'static) -> Self {
+        Self(Box::new(unsubscribe))
+    }
+
+    /// Stops the listener. A call that is already under way runs to its end.
+    pub fn unsubscribe(self) {
+        (self.0)();
+    }
+}
+
+impl std::fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Subscription").finish_non_exhaustive()
+    }
+}
+
+/// A bounded queue of events or log records, for one reader. Dropping it unsubscribes.
+pub struct Inbox<T> {
+    mailbox: Arc<Mailbox<T>>,
+    subscription: Option<Subscription>,
+}
+
+impl<T> Inbox<T> {
+    /// The next item, if one is waiting.
+    pub fn try_next(&self) -> Option<T> {
+        self.mailbox.queue().letters.pop_front()
+    }
+
+    /// The next item, or a wake-up when it comes.
+    pub fn poll_next(&self, context: &mut Context<'_>) -> Poll<T> {
+        let mut queue = self.mailbox.queue();
+        queue.reader = queue.letters.is_empty().then(|| context.waker().clone());
+        queue.letters.pop_front().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Waits for the next item.
+    pub async fn next(&self) -> T {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+}
+
+impl<T> Drop for Inbox<T> {
+    fn drop(&mut self) {
+        if let Some(subscription) = self.subscription.take() {
+            subscription.unsubscribe();
+        }
+    }
+}
+
+impl<T> std::fmt::Debug for Inbox<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Inbox").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, EventKind, Subject};
+
+    #[test]
+    fn a_stuck_reader_has_a_bounded_queue_that_accounts_for_every_loss() {
+        let listeners = Listeners::default();
+        let inbox = listeners.inbox(u32::MAX);
+        let post = |kind| listeners.post(&Event::new(kind, Subject::Lease, "a"));
+        let dropped: u64 = (0..2000).map(|_| post(EventKind::Renewed)).sum();
+        assert_eq!(dropped, 2000 - 1024);
+        assert_eq!((0..70_000).map(|_| post(EventKind::Lost)).sum::<u64>(), 0);
+
+        let queued: Vec<Event> = std::iter::from_fn(|| inbox.try_next()).collect();
+        assert_eq!(queued.len(), VITAL_BACKLOG);
+        let losses = queued.iter().filter(|event| event.kind == EventKind::Lost);
+        assert_eq!(losses.map(|event| event.count).sum::<u64>(), 70_000);
+    }
+}

@@ -1,0 +1,79 @@
+//! The limits on arguments, checked before any I/O.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::{Error, Metadata, Result};
+
+/// The largest fencing token, 2^53 - 1: JSON, JavaScript, Lua and `BIGINT` all carry it exactly.
+pub const MAX_TOKEN: u64 = (1 << 53) - 1;
+/// The most IDs or nonces that one batch call returns.
+pub const MAX_BATCH: usize = 1 << 24;
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_METADATA_BYTES: usize = 4096;
+
+pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const OWNERSHIP_TTL: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
+pub(crate) const MIN_MACHINE_TTL: Duration = Duration::from_secs(30);
+pub(crate) const MACHINE_TTL: RangeInclusive<Duration> = MIN_MACHINE_TTL..=DAY;
+pub(crate) const HOLD: RangeInclusive<Duration> = Duration::ZERO..=DAY.saturating_mul(366);
+
+pub(crate) fn check_name(what: &str, text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Err(Error::invalid(format!("{what} is empty; give 1 to {MAX_NAME_BYTES} bytes")));
+    }
+    check_prefix(what, text)
+}
+
+pub(crate) fn check_prefix(what: &str, text: &str) -> Result<()> {
+    if text.len() > MAX_NAME_BYTES {
+        return Err(Error::invalid(format!(
+            "{what} is {} bytes of UTF-8; the limit is {MAX_NAME_BYTES}",
+            text.len()
+        )));
+    }
+    if text.contains('\0') {
+        return Err(Error::invalid(format!("{what} contains a NUL character; remove it")));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_duration(
+    what: &str,
+    value: Duration,
+    range: RangeInclusive<Duration>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::invalid(format!("{what} is {value:?}; it must be from {least:?} to {most:?}")))
+}
+
+pub(crate) fn check_metadata(metadata: &Metadata) -> Result<()> {
+    let bytes: usize = metadata.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if bytes > MAX_METADATA_BYTES {
+        return Err(Error::invalid(format!(
+            "metadata is {bytes} bytes of keys and values; the limit is {MAX_METADATA_BYTES}"
+        )));
+    }
+    // C could not read it back.
+    if metadata.iter().any(|(key, value)| key.contains('\0') || value.contains('\0')) {
+        return Err(Error::invalid("metadata contains a NUL character; remove it"));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_number(what: &str, value: u64, range: RangeInclusive<u64>) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::invalid(format!("{what} is {value}; it must be from {least} to {most}")))
+}
+
+/// Refuses a batch of more than [`MAX_BATCH`]. Call it before allocating the buffer.
+pub fn check_batch(count: usize) -> Result<()> {
+    check_number("the size of the batch", count as u64, 0..=MAX_BATCH as u64)
+}

@@ -1,0 +1,85 @@
+//! Why a lease is not held.
+
+/// Why a guard refuses: the `reason` of `FenceLost` and `Disabled`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The deadline passed before a renewal succeeded.
+    Expired,
+    /// A later grant of the name exists.
+    Superseded,
+    /// The backend no longer has the lease, though it had time left.
+    Revoked,
+    /// The holder gave it up.
+    Released,
+    /// It belongs to the process that this one was forked from.
+    Forked,
+    /// Another process has the machine ID.
+    Conflict,
+    /// A grant was shorter than the minimum.
+    IllegalTtl,
+    /// The backend could not be asked. The lease itself may go on.
+    Unverifiable,
+    /// The machine has not had its first ID yet.
+    NotReady,
+    /// An exported lease has ended, or belongs to another name or namespace.
+    NotCurrent,
+}
+
+impl Reason {
+    /// Every reason, in the order of declaration.
+    pub const ALL: &[Reason] = &[
+        Self::Expired,
+        Self::Superseded,
+        Self::Revoked,
+        Self::Released,
+        Self::Forked,
+        Self::Conflict,
+        Self::IllegalTtl,
+        Self::Unverifiable,
+        Self::NotReady,
+        Self::NotCurrent,
+    ];
+
+    /// The spelling that every language uses, such as `"illegal_ttl"`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Expired => "expired",
+            Self::Superseded => "superseded",
+            Self::Revoked => "revoked",
+            Self::Released => "released",
+            Self::Forked => "forked",
+            Self::Conflict => "conflict",
+            Self::IllegalTtl => "illegal_ttl",
+            Self::Unverifiable => "unverifiable",
+            Self::NotReady => "not_ready",
+            Self::NotCurrent => "not_current",
+        }
+    }
+
+    /// The reason that [`as_str`](Self::as_str) spells as `text`.
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|reason| reason.as_str() == text)
+    }
+
+    pub(crate) fn explanation(self) -> &'static str {
+        match self {
+            Self::Expired => "its deadline passed before a renewal succeeded",
+            Self::Superseded => "someone else has taken it over",
+            Self::Revoked => "it was revoked or released elsewhere, or the backend lost it",
+            Self::Released => "it was released",
+            Self::Forked => "it belongs to the process that this one was forked from",
+            Self::Conflict => "another process has the same machine ID",
+            Self::IllegalTtl => "it was granted for less than the minimum TTL",
+            Self::Unverifiable => "the backend could not confirm it",
+            Self::NotReady => "no machine ID has been leased yet",
+            Self::NotCurrent => "it has ended, or belongs to another name or namespace",
+        }
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

@@ -1,0 +1,84 @@
+//! The calls that differ between operating systems.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub(crate) use platform::{block_signals, boot_ns, on_fork_in_child};
+
+pub(crate) fn unix_ns() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, super::nanos)
+}
+
+pub(crate) fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}
+
+pub(crate) fn on_exit(hook: extern "C" fn()) {
+    unsafe extern "C" {
+        fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
+    }
+    // SAFETY: every C runtime has `atexit`, and `hook` is a plain function. If it has no room for
+    // another hook, leases end by their TTL.
+    unsafe { atexit(hook) };
+}
+
+#[cfg(unix)]
+mod platform {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    const COUNTS_SUSPEND: libc::clockid_t = libc::CLOCK_BOOTTIME;
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
+    const COUNTS_SUSPEND: libc::clockid_t = libc::CLOCK_MONOTONIC;
+
+    /// Nanoseconds on a clock that never goes back and counts suspend.
+    #[inline]
+    pub(crate) fn boot_ns() -> u64 {
+        // A failed read leaves this in place, which is past every deadline.
+        let mut time = libc::timespec { tv_sec: i32::MAX.into(), tv_nsec: 0 };
+        // SAFETY: `time` is a valid place to write to.
+        unsafe { libc::clock_gettime(COUNTS_SUSPEND, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+
+    /// Runs `hook`, which must be async-signal-safe, in the child of every later fork.
+    pub(crate) fn on_fork_in_child(hook: extern "C" fn()) -> bool {
+        // SAFETY: `hook` is a plain function, and the others are absent.
+        unsafe { libc::pthread_atfork(None, None, Some(hook)) == 0 }
+    }
+
+    /// Leaves the host's signals to the host's threads.
+    pub(crate) fn block_signals() {
+        let mut set = std::mem::MaybeUninit::<libc::sigset_t>::uninit();
+        // SAFETY: `sigfillset` initialises `set` before the other calls read it.
+        unsafe {
+            libc::sigfillset(set.as_mut_ptr());
+            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP] {
+                libc::sigdelset(set.as_mut_ptr(), fault);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
+        }
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    #[link(name = "api-ms-win-core-realtime-l1-1-1", kind = "raw-dylib")]
+    unsafe extern "system" {
+        fn QueryInterruptTimePrecise(time: *mut u64);
+    }
+
+    /// Nanoseconds on a clock that never goes back and counts suspend.
+    #[inline]
+    pub(crate) fn boot_ns() -> u64 {
+        let mut hundreds_of_ns = 0;
+        // SAFETY: `hundreds_of_ns` is a valid place to write to.
+        unsafe { QueryInterruptTimePrecise(&mut hundreds_of_ns) };
+        hundreds_of_ns * 100
+    }
+
+    /// Windows has no fork.
+    pub(crate) fn on_fork_in_child(_hook: extern "C" fn()) -> bool {
+        true
+    }
+
+    /// Windows delivers no signal to a thread that a library started.
+    pub(crate) fn block_signals() {}
+}
