@@ -9,6 +9,8 @@ mod names;
 pub(crate) mod open;
 pub(crate) mod rules;
 mod slots;
+#[cfg(feature = "tls")]
+mod tls;
 pub(crate) mod url;
 
 pub use changes::Changes;
