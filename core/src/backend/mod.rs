@@ -7,6 +7,8 @@ mod finding;
 pub(crate) mod memory;
 mod names;
 pub(crate) mod open;
+#[cfg(feature = "redis")]
+mod redis;
 pub(crate) mod rules;
 mod slots;
 #[cfg(feature = "tls")]

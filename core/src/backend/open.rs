@@ -75,6 +75,8 @@ fn opener(url: StoreUrl) -> Result<Opener> {
         _ => return Err(bad_url(format!("unknown scheme {:?}; use {SCHEMES}", url.scheme))),
     };
     match feature {
+        #[cfg(feature = "redis")]
+        "redis" => super::redis::opener(url),
         _ => Err(Error::new(
             ErrorKind::Unsupported,
             format!(

@@ -1,0 +1,72 @@
+//! What an operator should know of the server.
+
+use super::errors::{ACL_ADVICE, classify, decode};
+use super::health::Health;
+use super::link::Link;
+use super::{Redis, layout};
+use crate::backend::Finding;
+use crate::{ErrorKind, Result};
+
+/// Returns the commands that the user may not run on the namespace's keys. It writes nothing.
+const DENIED: &str = "
+local key, denied = KEYS[1], {}
+for _, command in ipairs({
+  {'EVALSHA', '', '1', key}, {'TIME'}, {'GET', key}, {'SET', key, ''}, {'DEL', key},
+  {'HGET', key, ''}, {'HMGET', key, ''}, {'HSET', key, '', ''}, {'HGETALL', key}, {'SCAN', '0'},
+  {'PUBLISH', key, ''},
+}) do
+  if not redis.acl_check_cmd(unpack(command)) then denied[#denied + 1] = command[1] end
+end
+return denied";
+
+impl Redis {
+    pub(super) async fn findings(&self, home: &str) -> Result<Vec<Finding>> {
+        let link = self.router.link(home).await?;
+        let mut findings = Vec::new();
+        let hello = link.hello().await?;
+        if !hello.server.is_empty() {
+            let message = format!("{} {} at {}", hello.server, hello.version, link.address);
+            findings.push(Finding::ok("server", message));
+        }
+        let denied = denied(&link, home).await;
+        let may_publish = !denied.as_ref().is_ok_and(|all| all.iter().any(|it| it == "PUBLISH"));
+        match denied.map(|all| all.into_iter().filter(|it| it != "PUBLISH").collect::<Vec<_>>()) {
+            Ok(denied) if denied.is_empty() => {
+                findings.push(Finding::ok("privileges", "the user may run every script"));
+                findings.push(self.format(home).await?);
+            }
+            Ok(denied) => {
+                let message = format!("the user may not run {}", denied.join(", "));
+                findings.push(Finding::error("privileges", message, ACL_ADVICE));
+            }
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+            Err(error) => findings.push(Finding::error("privileges", error.message(), ACL_ADVICE)),
+        }
+        findings.push(match self.subscribe(&link, home).await?.is_some() && may_publish {
+            true => Finding::ok("waking", "waiters and holders are told by pub/sub"),
+            false => Finding::warning(
+                "waking",
+                "pub/sub is forbidden, so waiters poll and holders hear of a loss when they renew",
+                "allow &fencepost:* +publish +subscribe",
+            ),
+        });
+        findings.extend(Health::read(&link).await.findings());
+        Ok(findings)
+    }
+
+    async fn format(&self, home: &str) -> Result<Finding> {
+        let call = self.scripts.holder.call(&[home, &layout::lease_key(home, "")], None::<&str>);
+        match self.router.run::<redis::Value>(home, &call).await {
+            Ok(_) => Ok(Finding::ok("schema", "format 1")),
+            Err(error) if error.kind() == ErrorKind::Unavailable => Err(error),
+            Err(error) => {
+                Ok(Finding::error("schema", error.message(), "upgrade, or use another namespace"))
+            }
+        }
+    }
+}
+
+async fn denied(link: &Link, home: &str) -> Result<Vec<String>> {
+    let reply = link.send(redis::cmd("EVAL").arg(DENIED).arg(1).arg(home)).await;
+    decode(reply.map_err(|error| classify(&error, &link.address))?)
+}

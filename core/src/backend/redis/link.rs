@@ -1,0 +1,120 @@
+//! One multiplexed connection, and whether it can still be trusted.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, RedisResult, Value};
+use tokio::task::JoinHandle;
+
+use super::errors::{classify, decode, is_forbidden};
+use super::scripts::Call;
+use super::settings::Address;
+use crate::Result;
+
+pub(super) struct Link {
+    pub(super) address: Address,
+    /// Once demoted, this server would go on running our scripts.
+    pub(super) writable_as_replica: bool,
+    connection: MultiplexedConnection,
+    driver: JoinHandle<()>,
+    replies: AtomicU64,
+    retired: AtomicBool,
+}
+
+/// What a server says of itself in reply to `HELLO`, which no ACL can forbid.
+#[derive(Default)]
+pub(super) struct Hello {
+    pub(super) server: String,
+    pub(super) version: String,
+    pub(super) mode: String,
+    pub(super) is_replica: bool,
+}
+
+/// Retires the link if its request is dropped with nothing heard on the link since it was sent.
+struct Pending<'a> {
+    link: &'a Link,
+    replies_before: u64,
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if self.link.replies.load(Relaxed) == self.replies_before {
+            self.link.retire();
+        }
+    }
+}
+
+impl Link {
+    pub(super) fn new(
+        address: &Address,
+        connection: MultiplexedConnection,
+        driver: JoinHandle<()>,
+    ) -> Self {
+        let (address, replies, retired) = (address.clone(), 0.into(), false.into());
+        Self { address, writable_as_replica: false, connection, driver, replies, retired }
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        !self.retired.load(Relaxed) && !self.driver.is_finished()
+    }
+
+    /// Later requests take a new link. Those on their way may still be answered.
+    pub(super) fn retire(&self) {
+        self.retired.store(true, Relaxed);
+    }
+
+    /// As `retire`, and those on their way fail now.
+    pub(super) fn close(&self) {
+        self.retire();
+        self.driver.abort();
+    }
+
+    pub(super) async fn send(&self, command: &Cmd) -> RedisResult<Value> {
+        let _pending = Pending { link: self, replies_before: self.replies.load(Relaxed) };
+        let reply = self.connection.clone().send_packed_command(command).await?;
+        self.replies.fetch_add(1, Relaxed);
+        reply.extract_error()
+    }
+
+    pub(super) async fn run(&self, call: &Call) -> RedisResult<Value> {
+        match self.send(&call.by_hash).await {
+            Err(error) if error.code() == Some("NOSCRIPT") => self.send(&call.with_source()).await,
+            reply => reply,
+        }
+    }
+
+    /// Runs a script on a cluster node that is importing its slot.
+    pub(super) async fn run_asking(&self, call: &Call) -> RedisResult<Value> {
+        let _pending = Pending { link: self, replies_before: self.replies.load(Relaxed) };
+        let mut pair = redis::pipe();
+        pair.cmd("ASKING").add_command(call.with_source());
+        let mut replies = self.connection.clone().send_packed_commands(&pair, 0, 2).await?;
+        self.replies.fetch_add(1, Relaxed);
+        replies.pop().unwrap_or(Value::Nil).extract_error()
+    }
+
+    /// All is empty behind a proxy that does not know the command.
+    pub(super) async fn hello(&self) -> Result<Hello> {
+        let mut fields: HashMap<String, Value> = match self.send(redis::cmd("HELLO").arg(2)).await {
+            Ok(reply) => decode(reply)?,
+            Err(error) if is_forbidden(&error) || error.to_string().contains("unknown command") => {
+                return Ok(Hello::default());
+            }
+            Err(error) => return Err(classify(&error, &self.address)),
+        };
+        let mut text = |key| fields.remove(key).map_or(Ok(String::new()), decode::<String>);
+        Ok(Hello {
+            server: text("server")?,
+            version: text("version")?,
+            mode: text("mode")?,
+            is_replica: text("role")? == "replica",
+        })
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}

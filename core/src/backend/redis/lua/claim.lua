@@ -1,0 +1,38 @@
+-- Returns the token, or the time and the record that is in the way.
+local key = KEYS[2]
+local claim, ttl, new_kind, manner, min_token, hold_for, grace, new_details = unpack(ARGV)
+local floor_field = 'floor:' .. string.sub(key, #KEYS[1] + #':lease:' + 1)
+local source, since, floor = open_namespace(floor_field)
+local text, kind, wanted, grant, expires, hold, details = read_record(key)
+
+if text then
+  local live = tonumber(expires) >= now
+  local token, holder = string.match(grant, '(%d+) (.*)')
+  if live and holder == claim then
+    write_record(key, kind, wanted, grant, digits(math.max(expires, now + ttl)), hold, details)
+    return tonumber(token)
+  end
+  local may_displace = string.find(manner, 's') and not (live and kind == 'm')
+  if (live or tonumber(hold) >= now) and not may_displace then
+    if wanted == '0' and string.find(manner, 'w') then
+      write_record(key, kind, '1', grant, expires, hold, details)
+    end
+    return {now, text}
+  end
+end
+
+wait_out_grace(since or create_namespace(), grace)
+-- The clock carries tokens over a wipe, and the source carries them over a step back.
+local drawn = math.max(source + 1, time[1] * 1000000 + time[2])
+local token = math.max(drawn, (floor or 0) + 1, min_token + 1)
+if token > 9007199254740991 then return redis.error_reply('FENCEPOST tokens') end
+local token_digits = digits(token)
+if token > drawn then
+  redis.call('HSET', KEYS[1], 'source', digits(drawn), floor_field, token_digits)
+else
+  redis.call('HSET', KEYS[1], 'source', token_digits)
+end
+local hold_until = hold_for == '0' and '0' or digits(now + hold_for)
+write_record(key, new_kind, '0', token_digits .. ' ' .. claim, digits(now + ttl), hold_until, new_details)
+if text then announce(key, grant) end
+return token

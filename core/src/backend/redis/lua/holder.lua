@@ -1,0 +1,2 @@
+open_namespace()
+return {now, read_record(KEYS[2]) or false}

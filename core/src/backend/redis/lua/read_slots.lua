@@ -1,0 +1,2 @@
+open_namespace()
+return {now, redis.call('HGETALL', KEYS[2])}

@@ -1,0 +1,22 @@
+-- A record is "1 KIND WANTED TOKEN CLAIM EXPIRES HOLD DETAILS". EXPIRES and HOLD are the last
+-- millisecond that they cover, or 0.
+local function read_record(key)
+  local text = redis.call('GET', key)
+  if not text then return end
+  local kind, wanted, grant, expires, hold, details =
+    string.match(text, '^1 ([om]) ([01]) (%d+ %S+) (%d+) (%d+) (.*)')
+  if not kind then error(redis.error_reply('FENCEPOST format')) end
+  return text, kind, wanted, grant, expires, hold, details
+end
+
+local function write_record(key, kind, wanted, grant, expires, hold, details)
+  local text = '1 ' .. kind .. ' ' .. wanted .. ' ' .. grant .. ' ' .. expires .. ' ' .. hold
+  local last = (hold ~= '0' and tonumber(hold) > tonumber(expires)) and hold or expires
+  redis.call('SET', key, text .. ' ' .. details, 'PXAT', last)
+end
+
+-- The channel has the name of the namespace's hash. An ACL may forbid it: waiters then poll.
+local function announce(key, grant)
+  local channel, name = string.match(key, '^([^}]*}):lease:(.*)')
+  redis.pcall('PUBLISH', channel, string.match(grant, '%d+ ') .. name)
+end

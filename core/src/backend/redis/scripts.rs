@@ -1,0 +1,79 @@
+//! The Lua scripts. Every request is one of them, so each is atomic and reads the server's clock.
+//!
+//! None is flagged `no-writes`, even those that only read: that is what makes a replica refuse them.
+
+use redis::{Cmd, ToRedisArgs};
+
+pub(super) struct Script {
+    source: &'static str,
+    sha1: String,
+}
+
+macro_rules! script {
+    ($shebang:expr, $($part:literal),+) => {
+        Script::new(concat!($shebang, "\n", $(include_str!(concat!("lua/", $part, ".lua"))),+))
+    };
+}
+
+/// A script that still runs when the server is out of memory, so that holders keep their leases.
+macro_rules! upkeep {
+    ($($part:literal),+) => { script!("#!lua flags=allow-oom", $($part),+) };
+}
+
+pub(super) struct Scripts {
+    pub(super) claim: Script,
+    pub(super) renew: Script,
+    pub(super) release: Script,
+    pub(super) holder: Script,
+    pub(super) list: Script,
+    pub(super) read_slots: Script,
+    pub(super) swap_slot: Script,
+    pub(super) pulse: Script,
+}
+
+impl Scripts {
+    pub(super) fn new() -> Self {
+        Self {
+            claim: script!("#!lua", "clock", "namespace", "record", "claim"),
+            renew: upkeep!("clock", "record", "renew"),
+            release: upkeep!("record", "release"),
+            holder: upkeep!("clock", "namespace", "record", "holder"),
+            list: upkeep!("clock", "namespace", "record", "list"),
+            read_slots: upkeep!("clock", "namespace", "read_slots"),
+            swap_slot: upkeep!("clock", "namespace", "swap_slot"),
+            pulse: upkeep!("clock", "namespace", "pulse"),
+        }
+    }
+}
+
+impl Script {
+    fn new(source: &'static str) -> Self {
+        Self { source, sha1: redis::Script::new(source).get_hash().to_owned() }
+    }
+
+    pub(super) fn call(&self, keys: &[&str], arguments: impl ToRedisArgs) -> Call {
+        let mut by_hash = Cmd::with_capacity(16, 512);
+        by_hash.arg("EVALSHA").arg(&self.sha1).arg(keys.len()).arg(keys).arg(arguments);
+        Call { source: self.source, by_hash }
+    }
+}
+
+/// A script with its keys and arguments.
+pub(super) struct Call {
+    source: &'static str,
+    pub(super) by_hash: Cmd,
+}
+
+impl Call {
+    /// The same call for a server that does not have the script, which then keeps it.
+    pub(super) fn with_source(&self) -> Cmd {
+        let mut command = redis::cmd("EVAL");
+        command.arg(self.source);
+        for argument in self.by_hash.args_iter().skip(2) {
+            if let redis::Arg::Simple(bytes) = argument {
+                command.arg(bytes);
+            }
+        }
+        command
+    }
+}

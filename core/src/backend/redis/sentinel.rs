@@ -1,0 +1,166 @@
+//! Asks the sentinels which server is the primary.
+//!
+//! A primary that they have replaced goes on answering for seconds, until they reconfigure it. So
+//! every request asks them too. Any two majorities share a sentinel: once one client has used the
+//! new primary, no later request is confirmed on the old one.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+
+use super::dial::Dialer;
+use super::errors::{classify, decode, is_forbidden};
+use super::link::Link;
+use super::redial::Redial;
+use super::settings::{Address, Login};
+use crate::runtime::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// How long to wait for a sentinel when there is no primary yet, and when there is one.
+const FIND_LIMIT: Duration = Duration::from_secs(3);
+const CONFIRM_LIMIT: Duration = Duration::from_secs(1);
+/// How often a sentinel that failed is tried again.
+const RETRY_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) struct Sentinels(Vec<Arc<Sentinel>>);
+
+struct Sentinel {
+    address: Address,
+    service: String,
+    logins: Vec<Login>,
+    dialer: Arc<Dialer>,
+    link: Redial,
+    /// When it last failed or was last retried. No request waits for it until it answers again.
+    benched: Mutex<Option<Instant>>,
+}
+
+/// The votes that were cast, or why there were none.
+type Votes = Result<Vec<Address>>;
+
+impl Sentinels {
+    pub(super) fn new(
+        addresses: &[Address],
+        service: &str,
+        logins: &[Login],
+        dialer: &Arc<Dialer>,
+    ) -> Self {
+        let sentinel = |address: &Address| Sentinel {
+            address: address.clone(),
+            service: service.to_owned(),
+            logins: logins.to_vec(),
+            dialer: Arc::clone(dialer),
+            link: Redial::default(),
+            benched: Mutex::default(),
+        };
+        Self(addresses.iter().map(sentinel).map(Arc::new).collect())
+    }
+
+    pub(super) async fn primary(&self) -> Result<Address> {
+        let votes = self.vote(self.0.iter(), FIND_LIMIT).await?;
+        winner(&votes).cloned().ok_or_else(|| {
+            Error::unavailable("the sentinels disagree on the primary; a failover may be under way")
+        })
+    }
+
+    /// With no sentinel in reach the primary stands, so that their outage alone costs no lease.
+    pub(super) async fn confirm(&self, primary: &Address) -> bool {
+        match self.vote(self.0.iter().filter(|sentinel| !sentinel.sits_out()), CONFIRM_LIMIT).await
+        {
+            Ok(votes) => winner(&votes) == Some(primary),
+            Err(_) => true,
+        }
+    }
+
+    async fn vote(&self, voters: impl Iterator<Item = &Arc<Sentinel>>, limit: Duration) -> Votes {
+        // As tasks, so that an early majority abandons no request and a silent sentinel is noticed.
+        let mut answers: FuturesUnordered<_> =
+            voters.map(|sentinel| tokio::spawn(Arc::clone(sentinel).vote(limit))).collect();
+        let (mut votes, mut failure) = (Vec::new(), None);
+        while let Some(answer) = answers.next().await {
+            match answer {
+                Ok(Ok(address)) if count(&votes, &address) + 1 > self.0.len() / 2 => {
+                    return Ok(vec![address]);
+                }
+                Ok(Ok(address)) => votes.push(address),
+                Ok(Err(error)) if failure.is_none() || error.kind() == ErrorKind::BackendError => {
+                    failure = Some(error);
+                }
+                _ => {}
+            }
+        }
+        match votes.is_empty() {
+            true => Err(failure.unwrap_or_else(|| Error::unavailable("no sentinel is in reach"))),
+            false => Ok(votes),
+        }
+    }
+}
+
+fn count(votes: &[Address], address: &Address) -> usize {
+    votes.iter().filter(|vote| *vote == address).count()
+}
+
+fn winner(votes: &[Address]) -> Option<&Address> {
+    votes.iter().find(|address| count(votes, address) > votes.len() / 2)
+}
+
+impl Sentinel {
+    /// Whether it is benched. If so, it is asked in the background from time to time.
+    fn sits_out(self: &Arc<Self>) -> bool {
+        let mut benched = lock(&self.benched);
+        if benched.take_if(|since| since.elapsed() >= RETRY_EVERY).is_some() {
+            *benched = Some(Instant::now());
+            tokio::spawn(Arc::clone(self).vote(CONFIRM_LIMIT));
+        }
+        benched.is_some()
+    }
+
+    async fn vote(self: Arc<Self>, limit: Duration) -> Result<Address> {
+        let answer = tokio::time::timeout(limit, self.ask()).await.unwrap_or_else(|_| {
+            let address = &self.address;
+            Err(Error::unavailable(format!("the sentinel {address} did not answer in time")))
+        });
+        *lock(&self.benched) = answer.is_err().then(Instant::now);
+        answer
+    }
+
+    async fn ask(self: &Arc<Self>) -> Result<Address> {
+        let Self { address, service, .. } = &**self;
+        let link = self.link.get(|| Arc::clone(self).connect()).await?;
+        let mut question = redis::cmd("SENTINEL");
+        question.arg("GET-MASTER-ADDR-BY-NAME").arg(service);
+        let reply = link.send(&question).await.map_err(|error| match is_forbidden(&error) {
+            true => Error::backend(format!(
+                "the sentinel {address} said: {error}; allow +sentinel|get-master-addr-by-name"
+            )),
+            false => classify(&error, address),
+        })?;
+        match decode::<Option<(String, u16)>>(reply)? {
+            Some((host, port)) => Ok(Address { host, port }),
+            None => Err(Error::backend(format!(
+                "the sentinel {address} does not monitor {service:?}; check the service in the URL"
+            ))),
+        }
+    }
+
+    async fn connect(self: Arc<Self>) -> Result<Link> {
+        let mut refusal = Error::internal("there is no login for the sentinels");
+        for login in &self.logins {
+            match self.log_in(login).await {
+                Err(error) if error.kind() == ErrorKind::BackendError => refusal = error,
+                outcome => return outcome,
+            }
+        }
+        Err(refusal.map_message(|why| {
+            format!("{why} (sentinel_username= and sentinel_password= are for the sentinels)")
+        }))
+    }
+
+    async fn log_in(&self, login: &Login) -> Result<Link> {
+        let link = self.dialer.link(&self.address, login).await?;
+        match link.hello().await?.mode.as_str() {
+            "sentinel" | "" => Ok(link),
+            _ => Err(Error::backend(format!("{} is not a sentinel; check its port", self.address))),
+        }
+    }
+}
