@@ -62,7 +62,7 @@ impl Tls {
 
     /// As [`load`](Self::load), but it blocks.
     pub(crate) fn client_config(&self) -> Result<ClientConfig> {
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = Arc::new(provider());
         let trusted = if self.verify == Verify::Nothing { Vec::new() } else { self.roots()? };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
@@ -97,6 +97,12 @@ impl Tls {
         }
         Ok(roots)
     }
+}
+
+/// The cryptography behind every TLS connection.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only C")]
+pub(crate) fn provider() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
 }
 
 /// The TLS failure behind a driver's error, if there is one. Trying again will not mend it.

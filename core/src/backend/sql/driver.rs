@@ -1,0 +1,136 @@
+//! What differs between SQL servers.
+
+use async_trait::async_trait;
+
+use super::Row;
+use crate::backend::{Changes, Finding};
+use crate::{Error, Result};
+
+/// The version that both `schema.sql` files write.
+const SCHEMA_VERSION: u64 = 1;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Argument<'a> {
+    Text(&'a str),
+    Number(u64),
+    Flag(bool),
+    Null,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) routine: &'static str,
+    pub(crate) arguments: &'a [Argument<'a>],
+}
+
+impl Call<'_> {
+    /// Appends `routine(arguments)`. `quote` appends a text as a literal of the dialect.
+    pub(crate) fn write(&self, sql: &mut String, quote: fn(&mut String, &str)) {
+        sql.push_str(self.routine);
+        sql.push('(');
+        for (index, argument) in self.arguments.iter().enumerate() {
+            if index > 0 {
+                sql.push(',');
+            }
+            match *argument {
+                Argument::Text(text) => quote(sql, text),
+                Argument::Number(number) => sql.push_str(&number.to_string()),
+                Argument::Flag(flag) => sql.push_str(if flag { "TRUE" } else { "FALSE" }),
+                Argument::Null => sql.push_str("NULL"),
+            }
+        }
+        sql.push(')');
+    }
+}
+
+/// A failure, sorted by what the pool should do about it.
+pub(crate) enum Fault {
+    /// The connection is of no more use, and the pool's others may be as bad. A new one may do.
+    Lost(Error),
+    /// The server has no room for another connection.
+    Crowded(Error),
+    /// The transaction lost a deadlock and was rolled back. It can run again at once.
+    Conflict(Error),
+    /// The request failed, and the connection is sound.
+    Failed(Error),
+}
+
+impl Fault {
+    pub(crate) fn into_error(self) -> Error {
+        let (Self::Lost(error)
+        | Self::Crowded(error)
+        | Self::Conflict(error)
+        | Self::Failed(error)) = self;
+        error
+    }
+
+    /// This fault, met while creating the schema.
+    pub(crate) fn while_installing(self) -> Self {
+        match self {
+            Self::Failed(error) if !error.kind().may_pass() => {
+                Self::Failed(error.map_message(|why| {
+                    format!(
+                        "the schema is missing and this role cannot create it ({why}); have an \
+                         administrator run the SQL that `fencepost schema` prints"
+                    )
+                }))
+            }
+            other => other,
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+#[async_trait]
+pub(crate) trait Driver: Send + Sync + 'static {
+    /// Dropping one closes it, even in the middle of a request.
+    type Connection: Send + 'static;
+
+    /// A connection to the primary, on which the schema exists and is of a known version.
+    async fn connect(&self) -> Result<Self::Connection, Fault>;
+
+    /// The one message that makes these calls in order.
+    fn render(&self, calls: &[Call<'_>]) -> String;
+
+    /// The rows of all the statements in `sql`, once they have committed.
+    async fn query(&self, connection: &mut Self::Connection, sql: &str) -> Result<Vec<Row>, Fault>;
+
+    /// A query for one row of facts about the server.
+    fn diagnosis_query(&self) -> String;
+
+    /// What those facts mean.
+    fn findings(&self, facts: &Row) -> Result<Vec<Finding>>;
+
+    fn schema(&self) -> String;
+
+    fn can_watch(&self) -> bool {
+        false
+    }
+
+    async fn watch(&self, _namespace: &str, _changes: Changes) -> Result<()> {
+        Err(Error::unsupported("watching"))
+    }
+}
+
+pub(crate) fn check_version(version: u64) -> Result<()> {
+    if version == SCHEMA_VERSION {
+        return Ok(());
+    }
+    Err(Error::backend(format!(
+        "the store has schema version {version}, and this fencepost knows only version \
+         {SCHEMA_VERSION}; a newer fencepost made it, so upgrade this one"
+    )))
+}
+
+/// A driver's error with its causes, some of which repeat each other.
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    causes.map(ToString::to_string).fold(error.to_string(), |text, cause| {
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
+}

@@ -1,0 +1,13 @@
+//! What the SQL backends share. Each operation is one call of a routine in the store's schema, sent
+//! as one message: one round trip, and no transaction that a silent client could leave open.
+
+mod driver;
+mod hosts;
+mod pool;
+mod rows;
+mod store;
+
+pub(super) use driver::{Argument, Call, Driver, Fault, check_version, describe};
+pub(super) use hosts::{Hosts, Recent, take_any, take_number, take_pool_size, take_timeout};
+pub(super) use rows::{Row, first};
+pub(super) use store::SqlStore;
