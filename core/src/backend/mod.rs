@@ -5,12 +5,18 @@ pub(crate) mod checked;
 mod contract;
 mod finding;
 pub(crate) mod memory;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod names;
 pub(crate) mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 pub(crate) mod rules;
 mod slots;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod sql;
 #[cfg(feature = "tls")]
 mod tls;
 pub(crate) mod url;

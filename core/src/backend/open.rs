@@ -75,6 +75,10 @@ fn opener(url: StoreUrl) -> Result<Opener> {
         _ => return Err(bad_url(format!("unknown scheme {:?}; use {SCHEMES}", url.scheme))),
     };
     match feature {
+        #[cfg(feature = "postgres")]
+        "postgres" => super::postgres::opener(url),
+        #[cfg(feature = "mysql")]
+        "mysql" => super::mysql::opener(url),
         #[cfg(feature = "redis")]
         "redis" => super::redis::opener(url),
         _ => Err(Error::new(
