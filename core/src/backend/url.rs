@@ -124,6 +124,7 @@ impl StoreUrl {
     }
 
     /// Removes and returns a parameter.
+    #[allow(dead_code, reason = "a build with no server backend takes none")]
     pub(crate) fn take(&mut self, key: &str) -> Option<String> {
         let index = self.parameters.iter().position(|(name, _)| name == key)?;
         Some(self.parameters.remove(index).1)

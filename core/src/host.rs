@@ -1,0 +1,15 @@
+//! What a language binding needs beyond the users' API. It may change in any release.
+
+pub use crate::events::log::{logs, on_log};
+pub use crate::events::{LogLevel, LogRecord};
+pub use crate::limits::check_batch;
+pub use crate::runtime::block::{block_for, block_on};
+pub use crate::runtime::exit::close_all;
+pub use crate::runtime::fork::{Generation, PerProcess};
+pub use crate::runtime::panic_message;
+pub use crate::runtime::workers::Workers;
+
+/// Runs `task` on the library's own thread, which it must not block.
+pub fn spawn(task: impl Future<Output = ()> + Send + 'static) -> crate::Result<()> {
+    crate::runtime::Env::default().spawn(task)
+}

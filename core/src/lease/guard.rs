@@ -1,0 +1,63 @@
+//! One atomic word that says whether a lease is held: its deadline, or why it ended.
+
+use crate::Reason;
+use crate::runtime::atomic::{AtomicU64, Ordering};
+
+/// Smaller values are reasons. A deadline this early has passed on any real clock.
+const FIRST_DEADLINE: u64 = 256;
+
+pub(crate) struct Guard(AtomicU64);
+
+fn closed_reason(word: u64) -> Option<Reason> {
+    (word < FIRST_DEADLINE)
+        .then(|| Reason::ALL.get(word as usize).copied().unwrap_or(Reason::Expired))
+}
+
+impl Guard {
+    pub(crate) fn new(deadline: u64) -> Self {
+        Self(AtomicU64::new(deadline.max(FIRST_DEADLINE)))
+    }
+
+    /// The deadline and the time, if the one is after the other.
+    #[inline]
+    pub(crate) fn check(&self, clock: impl Fn() -> u64) -> Result<(u64, u64), Reason> {
+        loop {
+            // The clock is read second, so a pause between the two errs towards no.
+            let word = self.0.load(Ordering::Acquire);
+            if let Some(reason) = closed_reason(word) {
+                return Err(reason);
+            }
+            let now = clock();
+            if now < word {
+                return Ok((word, now));
+            }
+            // Say no only by closing, or a renewal that is landing now could turn it into a yes.
+            let expired = Reason::Expired as u64;
+            let _ = self.0.compare_exchange(word, expired, Ordering::AcqRel, Ordering::Acquire);
+        }
+    }
+
+    /// Whether nobody has closed it yet. It reads no clock, so the deadline may have passed.
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.load(Ordering::Acquire) >= FIRST_DEADLINE
+    }
+
+    /// Moves the deadline, unless the guard has closed.
+    pub(crate) fn move_deadline(&self, deadline: u64) -> Result<(), Reason> {
+        self.replace_if_open(deadline.max(FIRST_DEADLINE))
+    }
+
+    /// Closes it for good. If it was closed already, the first reason stays and is the error.
+    pub(crate) fn close(&self, reason: Reason) -> Result<(), Reason> {
+        self.replace_if_open(reason as u64)
+    }
+
+    fn replace_if_open(&self, new: u64) -> Result<(), Reason> {
+        let if_open = |word| (word >= FIRST_DEADLINE).then_some(new);
+        match self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, if_open) {
+            Ok(_) => Ok(()),
+            Err(word) => Err(closed_reason(word).unwrap_or(Reason::Expired)),
+        }
+    }
+}

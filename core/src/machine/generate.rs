@@ -1,0 +1,152 @@
+//! A machine's generators.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::tenure::{Lane, Stall};
+use super::{Machine, Nonce, NonceKind, Width};
+use crate::Result;
+use crate::limits::check_batch;
+
+/// A sleep can overrun by about this much, so the last of a wait is spun.
+const SLEEP_SLACK: Duration = Duration::from_micros(150);
+
+impl Machine {
+    /// A 64-bit ID that carries the current time. IDs increase while the machine ID stays.
+    ///
+    /// When a tick's sequence is used up it waits for the next tick. Without a lease it fails
+    /// `Disabled`. A first use, when lazy or after a fork, waits up to 5 s for one.
+    #[inline]
+    pub fn next_id(&self) -> Result<u64> {
+        let (lane, positions) = self.take(Width::Bits64, NonceKind::Sortable, 1)?;
+        Ok(lane.id(positions.start))
+    }
+
+    /// As [`next_id`](Self::next_id), but `None` where that would wait or fail.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<u64> {
+        self.try_take(Width::Bits64, NonceKind::Sortable).map(|(lane, position)| lane.id(position))
+    }
+
+    /// `count` increasing IDs, at most [`MAX_BATCH`](crate::MAX_BATCH).
+    pub fn next_ids(&self, count: usize) -> Result<Vec<u64>> {
+        check_batch(count)?;
+        let mut ids = vec![0; count];
+        self.fill_ids(&mut ids).map(|()| ids)
+    }
+
+    /// Fills `ids` as [`next_ids`](Self::next_ids) would. After an error, use none of it.
+    pub fn fill_ids(&self, ids: &mut [u64]) -> Result<()> {
+        self.fill(Width::Bits64, NonceKind::Sortable, ids, |run, first, step| {
+            let (mut id, step) = (first as u64, step as u64);
+            for out in run {
+                *out = id;
+                id = id.wrapping_add(step);
+            }
+        })
+    }
+
+    /// A nonce in the pool's layout. Plain values of one width never collide, IDs included.
+    #[inline]
+    pub fn nonce(&self, width: Width, kind: NonceKind) -> Result<Nonce> {
+        let (lane, positions) = self.take(width, kind, 1)?;
+        Ok(nonce_at(lane, width, positions.start))
+    }
+
+    /// As [`nonce`](Self::nonce), but `None` where that would wait or fail.
+    #[inline]
+    pub fn try_nonce(&self, width: Width, kind: NonceKind) -> Option<Nonce> {
+        self.try_take(width, kind).map(|(lane, position)| nonce_at(lane, width, position))
+    }
+
+    /// `count` nonces, end to end.
+    pub fn nonces(&self, width: Width, kind: NonceKind, count: usize) -> Result<Vec<u8>> {
+        check_batch(count)?;
+        let mut bytes = vec![0; count * width.bytes()];
+        self.fill_nonces(width, kind, &mut bytes).map(|()| bytes)
+    }
+
+    /// Fills `bytes` with nonces, end to end. After an error, use none of it.
+    pub fn fill_nonces(&self, width: Width, kind: NonceKind, bytes: &mut [u8]) -> Result<()> {
+        width.count_in(bytes.len())?;
+        match width {
+            Width::Bits64 => self.fill(width, kind, bytes.as_chunks_mut().0, write_nonces::<8>),
+            Width::Bits96 => self.fill(width, kind, bytes.as_chunks_mut().0, write_nonces::<12>),
+            Width::Bits128 => self.fill(width, kind, bytes.as_chunks_mut().0, write_nonces::<16>),
+        }
+    }
+
+    /// Calls `write` with each run of `out` that lies in one tick, its first value and their step.
+    fn fill<T>(
+        &self,
+        width: Width,
+        kind: NonceKind,
+        mut out: &mut [T],
+        write: impl Fn(&mut [T], u128, u128),
+    ) -> Result<()> {
+        check_batch(out.len())?;
+        if out.is_empty() {
+            return self.id().map(drop);
+        }
+        while !out.is_empty() {
+            let (lane, mut positions) = self.take(width, kind, out.len() as u64)?;
+            while !positions.is_empty() {
+                let count = lane.left_in_tick(positions.start).min(positions.end - positions.start);
+                let (run, rest) = out.split_at_mut(count as usize);
+                write(run, lane.value(positions.start), lane.step());
+                (out, positions.start) = (rest, positions.start + count);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn try_take(&self, width: Width, kind: NonceKind) -> Option<(&Lane, u64)> {
+        let tenure = self.tenure()?;
+        let positions =
+            tenure.take_quickly(width, kind, 1).or_else(|| tenure.take(width, kind, 1).ok())?;
+        Some((tenure.lane(width), positions.start))
+    }
+
+    #[inline]
+    fn take(&self, width: Width, kind: NonceKind, most: u64) -> Result<(&Lane, Range<u64>)> {
+        if let Some(tenure) = self.tenure()
+            && let Some(positions) = tenure.take_quickly(width, kind, most)
+        {
+            return Ok((tenure.lane(width), positions));
+        }
+        self.take_slowly(width, kind, most)
+    }
+
+    #[cold]
+    fn take_slowly(&self, width: Width, kind: NonceKind, most: u64) -> Result<(&Lane, Range<u64>)> {
+        // It ends: either the next tick comes, or the lease's deadline does.
+        loop {
+            let tenure = self.held_tenure()?;
+            match tenure.take(width, kind, most) {
+                Ok(positions) => return Ok((tenure.lane(width), positions)),
+                Err(Stall::NextTick(wait)) if wait > SLEEP_SLACK => {
+                    std::thread::sleep(wait - SLEEP_SLACK)
+                }
+                Err(Stall::NextTick(_)) => std::hint::spin_loop(),
+                Err(Stall::Closed(reason)) => return Err(self.disabled(reason)),
+                Err(Stall::Failed(error)) => return Err(error),
+            }
+        }
+    }
+}
+
+#[inline]
+fn nonce_at(lane: &Lane, width: Width, position: u64) -> Nonce {
+    Nonce::new(
+        if width == Width::Bits64 { lane.id(position).into() } else { lane.value(position) },
+        width,
+    )
+}
+
+fn write_nonces<const BYTES: usize>(run: &mut [[u8; BYTES]], mut value: u128, step: u128) {
+    for out in run {
+        out.copy_from_slice(&value.to_be_bytes()[16 - BYTES..]);
+        value = value.wrapping_add(step);
+    }
+}

@@ -1,0 +1,334 @@
+//! Keeps a machine supplied with an ID: acquires, holds, and acquires again after a loss.
+
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::source::{Acquired, Attempt, Context, Renewed, Ticket};
+use super::strategies::Resolved;
+use super::tenure::Tenure;
+use super::timeline::{Reading, Timeline};
+use crate::events::Listeners;
+use crate::lease::backoff::{Backoff, FIRST_RETRY};
+use crate::lease::driver::{LINGER, RELEASE_LIMIT, Renewal, Tenancy, drive};
+use crate::lease::lifecycle::{Lifecycle, Policy};
+use crate::lease::{Holding, Session};
+use crate::limits::MIN_MACHINE_TTL;
+use crate::runtime::{Latch, between, lock};
+use crate::{Error, ErrorKind, Event, EventKind, Reason, Result, Subject};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+/// What a machine's handle shares with its managers, of which each process has its own.
+#[derive(Default)]
+pub(super) struct Board {
+    /// The latest tenure. Its manager keeps it alive for as long as the handle lives.
+    pub(super) tenure: AtomicPtr<Tenure>,
+    pub(super) listeners: Listeners<Event>,
+}
+
+pub(super) struct Manager {
+    pub(super) session: Arc<Session>,
+    pub(super) started_at: u64,
+    board: Arc<Board>,
+    state: Mutex<State>,
+    changed: Notify,
+    stop: Latch,
+    finished: Latch,
+}
+
+#[derive(Default)]
+struct State {
+    /// Every one so far: a thread may still be inside an old one, and takes no lock to be there.
+    tenures: Vec<Arc<Tenure>>,
+    /// Why the last ID was lost, if an error was behind it.
+    loss: Option<Error>,
+    /// Why the last try for an ID failed.
+    failure: Option<Error>,
+}
+
+/// What a wait for an ID found.
+pub(super) enum Waited {
+    Held,
+    /// The manager has stopped for good.
+    Over,
+    /// The last failure, if any try has ended.
+    Failed(Option<Error>),
+}
+
+impl Manager {
+    pub(super) fn start(context: Context, board: &Arc<Board>) -> Result<Arc<Self>> {
+        let session = Arc::clone(&context.session);
+        let (state, changed, stop, finished) = Default::default();
+        let (started_at, board) = (session.env.now(), Arc::clone(board));
+        let manager = Arc::new(Self { session, started_at, board, state, changed, stop, finished });
+        let running = Running(Arc::clone(&manager));
+        manager.session.spawn(async move {
+            running.0.run(&context).await;
+            drop(running);
+        })?;
+        Ok(manager)
+    }
+
+    /// Closes the guard now, and has the task give the ID back.
+    pub(super) fn stop(&self) {
+        self.stop.set();
+        self.give_up(Reason::Released);
+    }
+
+    pub(super) fn give_up(&self, reason: Reason) {
+        let tenure = lock(&self.state).tenures.last().cloned();
+        tenure.iter().for_each(|tenure| tenure.holding.give_up(reason));
+    }
+
+    /// Waits, but not for long, until the backend has heard of the release.
+    pub(super) async fn finished(self: Arc<Self>) {
+        if !self.finished.is_set() {
+            let session = Arc::clone(&self.session);
+            let wait = async move {
+                Ok(self.session.env.within(RELEASE_LIMIT, self.finished.wait()).await)
+            };
+            drop(session.run(wait).await);
+        }
+    }
+
+    pub(super) fn has_held(&self) -> bool {
+        !lock(&self.state).tenures.is_empty()
+    }
+
+    /// The latest error that explains why there is no ID.
+    pub(super) fn trouble(&self) -> Option<Error> {
+        let state = lock(&self.state);
+        state.failure.clone().or_else(|| state.loss.clone())
+    }
+
+    /// Waits for an ID until `until`, or until `first_answer_by` if no try has ended by then.
+    pub(super) async fn wait(self: Arc<Self>, until: u64, first_answer_by: u64) -> Result<Waited> {
+        loop {
+            let changed = self.changed.notified();
+            let (is_held, failure) = {
+                let state = lock(&self.state);
+                (
+                    state.tenures.last().is_some_and(|tenure| tenure.holding.check().is_ok()),
+                    state.failure.clone(),
+                )
+            };
+            let limit = match &failure {
+                _ if is_held => return Ok(Waited::Held),
+                _ if self.stop.is_set() => return Ok(Waited::Over),
+                Some(error) if !error.kind().may_pass() => return Ok(Waited::Failed(failure)),
+                _ if self.finished.is_set() => return Ok(Waited::Over),
+                Some(_) => until,
+                None => until.max(first_answer_by),
+            };
+            if self.session.env.before(limit, changed).await.is_none() {
+                return Ok(Waited::Failed(failure));
+            }
+        }
+    }
+
+    async fn stopped(&self) {
+        tokio::select! {
+            biased;
+            () = self.stop.wait() => {}
+            () = self.session.closing() => {}
+        }
+    }
+
+    /// False if it was stopped first.
+    async fn pause(&self, delay: Duration) -> bool {
+        self.session.env.within(delay, self.stopped()).await.is_none()
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut lock(&self.state));
+        self.changed.notify_waiters();
+    }
+
+    fn emit(&self, event: Event) {
+        self.session.emit(&event);
+        self.board.listeners.post(&event);
+    }
+
+    async fn run(&self, context: &Context) {
+        let (env, options) = (&self.session.env, &context.options);
+        let (mut carried, mut backoff) = (None, Backoff::starting_at(FIRST_RETRY));
+        loop {
+            let started_at = env.now();
+            let Some((acquired, life)) = self.acquire(context, carried).await else { return };
+            let held_since = env.now();
+            let (reason, time) = self.hold(context, acquired, life, started_at).await;
+            // After a confirmed loss, a deterministic strategy could only give someone else's ID.
+            let is_hopeless = context.source.is_deterministic() && reason != Reason::Expired;
+            if reason == Reason::Released || !options.reacquire || is_hopeless {
+                return;
+            }
+            if between(held_since, env.now()) > MIN_MACHINE_TTL {
+                backoff.reset();
+            }
+            carried = Some(time);
+            if !self.pause(backoff.next(options.renew_every, env.random())).await {
+                return;
+            }
+        }
+    }
+
+    /// Tries until it has an ID, is stopped, or sees that it never will have one.
+    async fn acquire(
+        &self,
+        context: &Context,
+        carried: Option<Reading>,
+    ) -> Option<(Acquired, Lifecycle)> {
+        let (env, options) = (&self.session.env, &context.options);
+        let fail = |error: &Error| self.update(|state| state.failure = Some(error.clone()));
+        let attempt = Attempt { claim_id: env.unique_id().inspect_err(fail).ok()?, carried };
+        let (mut backoff, mut told_of_conflict) = (Backoff::starting_at(FIRST_RETRY), false);
+        loop {
+            let sent_at = env.now();
+            let mut request = Box::pin(try_acquire(context, &attempt));
+            let error = tokio::select! {
+                biased;
+                result = &mut request => match result {
+                    Ok(won) => return Some(won),
+                    Err(error) => error,
+                },
+                () = self.stopped() => {
+                    if let Some(Ok((late, _))) = env.within(LINGER, request).await {
+                        late.ticket.finish(context, None, true).await;
+                    }
+                    return None;
+                }
+            };
+            let event = |kind| {
+                Event::new(kind, Subject::Machine, &options.pool)
+                    .lasting(between(sent_at, env.now()))
+                    .caused_by(&error)
+            };
+            let cap = if error.kind().may_pass() {
+                LONGEST_RETRY
+            } else {
+                options.renew_every.max(LONGEST_RETRY)
+            };
+            let delay = backoff.next(cap, env.random());
+            let is_hopeless =
+                context.source.is_deterministic() && error.reason() == Some(Reason::IllegalTtl);
+            if error.kind() == ErrorKind::Busy {
+                if !std::mem::replace(&mut told_of_conflict, true) {
+                    self.emit(event(EventKind::Conflict));
+                }
+            } else if !is_hopeless {
+                self.emit(event(EventKind::Retrying).trying_again(backoff.attempt(), delay));
+            }
+            fail(&error);
+            if is_hopeless || !self.pause(delay).await {
+                return None;
+            }
+        }
+    }
+
+    /// Holds one ID to its end. Returns why it ended, and the generator's time.
+    async fn hold(
+        &self,
+        context: &Context,
+        acquired: Acquired,
+        life: Lifecycle,
+        started_at: u64,
+    ) -> (Reason, Reading) {
+        let (env, options) = (&self.session.env, &context.options);
+        let Acquired { id, start, allowance, ticket } = acquired;
+        let uses_backend = matches!(context.source, Resolved::Pool { .. });
+        let interest = uses_backend.then(|| self.session.listen(&context.store, ""));
+        let hurry =
+            interest.as_ref().map(|interest| Arc::clone(&interest.wake)).unwrap_or_default();
+        let holding = Holding::new(env, life.deadline(), &hurry);
+        let _registration = self.session.register(Subject::Machine, &options.pool, &holding);
+        let timeline = Timeline::new(start, allowance, options.max_drift);
+        let tenure = Tenure::new(&holding, id, options.layout, timeline);
+        let mut held =
+            Held { manager: self, context, tenure: Arc::clone(&tenure), ticket, is_ours: true };
+
+        self.update(|state| {
+            // Under the lock that `stop` takes next, so that one of the two closes this guard.
+            if self.stop.is_set() {
+                holding.give_up(Reason::Released);
+            }
+            (state.loss, state.failure) = (None, None);
+            state.tenures.push(Arc::clone(&tenure));
+            self.board.tenure.store(Arc::as_ptr(&tenure).cast_mut(), Ordering::Release);
+            let event = held.event(EventKind::Acquired).lasting(between(started_at, env.now()));
+            self.emit(event.leaving(between(env.now(), life.deadline())));
+        });
+
+        let end = drive(&holding, life, &mut held).await;
+        self.update(|state| state.loss = end.cause);
+        // The generator closes first: only then is it known how far the ceiling can come down.
+        let (used_ms, time) = tenure.close();
+        held.ticket.finish(context, used_ms, held.is_ours).await;
+        (end.reason, time)
+    }
+}
+
+async fn try_acquire(context: &Context, attempt: &Attempt) -> Result<(Acquired, Lifecycle)> {
+    let acquired = context.acquire(attempt).await?;
+    let policy = Policy { min_ttl: MIN_MACHINE_TTL, renew_every: context.options.renew_every };
+    match Lifecycle::start(
+        policy,
+        acquired.allowance.from.boot,
+        acquired.allowance.ttl,
+        context.session.env.now(),
+    ) {
+        Ok(life) => Ok((acquired, life)),
+        Err(_) => {
+            acquired.ticket.finish(context, None, true).await;
+            Err(Error::unavailable("the machine ID was already past its deadline when it arrived"))
+        }
+    }
+}
+
+/// Marks the manager finished however its task ends.
+struct Running(Arc<Manager>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.finished.set();
+        self.0.changed.notify_waiters();
+    }
+}
+
+struct Held<'a> {
+    manager: &'a Manager,
+    context: &'a Context,
+    tenure: Arc<Tenure>,
+    ticket: Ticket,
+    is_ours: bool,
+}
+
+impl Tenancy for Held<'_> {
+    async fn renew(&mut self, sent_at: u64) -> Result<Renewal> {
+        Ok(match self.ticket.renew(self.context, self.tenure.renewal_target(sent_at)).await? {
+            Renewed::Kept(allowance) => {
+                self.tenure.allow(allowance);
+                Renewal::Granted(allowance.ttl)
+            }
+            Renewed::Lost(reason, cause) => {
+                self.is_ours = false;
+                Renewal::Lost(reason, cause)
+            }
+        })
+    }
+
+    fn renew_label(&self) -> String {
+        self.ticket.renew_label(self.context)
+    }
+
+    fn event(&self, kind: EventKind) -> Event {
+        let event = Event::new(kind, Subject::Machine, &self.context.options.pool);
+        Event { machine_id: Some(self.tenure.machine_id), ..event }
+    }
+
+    fn emit(&self, event: Event) {
+        self.manager.emit(event);
+    }
+}

@@ -1,0 +1,124 @@
+//! Machine IDs from a [`Strategy`], which is not trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::source::{self, Acquired, Attempt, Context, Renewed};
+use super::timeline::{MS, Reading};
+use super::{Strategy, StrategyGrant, StrategyLease};
+use crate::backend::checked::{REQUEST_LIMIT, call_plugin, no_answer};
+use crate::lease::driver::give_back;
+use crate::limits::{DAY, MIN_MACHINE_TTL};
+use crate::{Error, ErrorKind, Reason, Result};
+
+const ACQUIRE: &str = "strategy.acquire";
+pub(super) const RENEW: &str = "strategy.renew";
+/// Long, because giving up on it could leave an ID that nobody releases.
+const ACQUIRE_LIMIT: Duration = Duration::from_secs(25);
+
+pub(super) struct Ticket {
+    strategy: Arc<dyn Strategy>,
+    lease: StrategyLease,
+    id: u64,
+}
+
+pub(super) async fn acquire(
+    context: &Context,
+    attempt: &Attempt,
+    strategy: &Arc<dyn Strategy>,
+) -> Result<Acquired> {
+    let (env, options) = (&context.session.env, &context.options);
+    let sent_at = env.now();
+    let call = env
+        .within(ACQUIRE_LIMIT, call_plugin(ACQUIRE, async { strategy.acquire(options.ttl).await }));
+    let grant = call.await.unwrap_or_else(|| Err(no_answer(ACQUIRE, ACQUIRE_LIMIT)))?;
+    let ticket = Ticket {
+        strategy: Arc::clone(strategy),
+        lease: Arc::clone(&grant.lease),
+        id: grant.machine_id,
+    };
+    let used_until_ms = match admit(context, &grant) {
+        Ok(used_until_ms) => used_until_ms,
+        Err(error) => {
+            ticket.release(context).await;
+            return Err(error);
+        }
+    };
+    // Another process may have had this ID earlier in this very tick, so wait for the next.
+    let layout = &options.layout;
+    let first_ms_after = |ms| layout.first_ms_of(layout.tick_at(ms) + 1).saturating_mul(MS);
+    let now = attempt.now(context);
+    let next_tick = first_ms_after(now.unix / MS);
+    env.sleep(Duration::from_nanos(next_tick - now.unix)).await;
+
+    let start = Reading { boot: env.now(), unix: next_tick.max(first_ms_after(used_until_ms)) };
+    // The grant has been running since it was asked for.
+    let from = Reading { boot: sent_at, unix: start.unix.saturating_sub(now.boot - sent_at) };
+    let (id, allowance) = (grant.machine_id, context.allowance(from, grant.ttl.min(DAY)));
+    if let Err(error) = layout.check_clock(start.unix / MS) {
+        ticket.finish(context, None, true).await;
+        return Err(error);
+    }
+    Ok(Acquired { id, start, allowance, ticket: source::Ticket::Plugin(ticket) })
+}
+
+/// Checks a grant, and returns the last millisecond that this client used with its ID.
+fn admit(context: &Context, grant: &StrategyGrant) -> Result<u64> {
+    let (id, ttl, ids, pool) =
+        (grant.machine_id, grant.ttl, context.options.id_range(), &context.options.pool);
+    if !ids.contains(&id) {
+        let (first, last) = ids.into_inner();
+        return Err(Error::backend(format!(
+            "{ACQUIRE} returned machine ID {id}, outside the range {first} to {last}"
+        )));
+    }
+    if ttl < MIN_MACHINE_TTL {
+        let message =
+            format!("{ACQUIRE} granted a TTL of {ttl:?}, under the minimum of {MIN_MACHINE_TTL:?}");
+        return Err(Error::disabled(Reason::IllegalTtl, message));
+    }
+    context.client.ledger().enter(pool, id).ok_or_else(|| {
+        let message = format!(
+            "this client already uses machine ID {id} in pool {pool:?}; share that machine"
+        );
+        Error::new(ErrorKind::Busy, message)
+    })
+}
+
+impl Ticket {
+    pub(super) async fn renew(&mut self, context: &Context, from: Reading) -> Result<Renewed> {
+        let call =
+            async { self.strategy.renew(Arc::clone(&self.lease), context.options.ttl).await };
+        let answer = context.session.env.within(REQUEST_LIMIT, call_plugin(RENEW, call)).await;
+        match answer.unwrap_or_else(|| Err(no_answer(RENEW, REQUEST_LIMIT))) {
+            Ok((lease, ttl)) => {
+                self.lease = lease;
+                Ok(Renewed::Kept(context.allowance(from, ttl.min(DAY))))
+            }
+            Err(error) if error.kind() == ErrorKind::FenceLost => {
+                // The manager treats these two as its own doing, and a strategy's loss is neither.
+                let reason = error
+                    .reason()
+                    .filter(|reason| ![Reason::Released, Reason::Expired].contains(reason));
+                Ok(Renewed::Lost(reason.unwrap_or(Reason::Revoked), Some(error)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) async fn finish(self, context: &Context, used_ms: Option<u64>, is_ours: bool) {
+        context.client.ledger().leave(&context.options.pool, self.id, used_ms);
+        if is_ours {
+            self.release(context).await;
+        }
+    }
+
+    async fn release(&self, context: &Context) {
+        let release = || {
+            call_plugin("strategy.release", async {
+                self.strategy.release(Arc::clone(&self.lease)).await
+            })
+        };
+        give_back(&context.session.env, release).await;
+    }
+}

@@ -1,0 +1,106 @@
+//! What a pool keeps in a backend's slots.
+//!
+//! The group named after the pool has one slot for each machine ID that was ever leased. The group
+//! with the empty name has one slot for each pool, which holds its layout.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, LayoutSpec};
+use crate::backend::Slot;
+use crate::{Error, Result};
+
+pub(super) const LAYOUTS: &str = "";
+const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    body: T,
+}
+
+fn encode(body: impl Serialize) -> String {
+    serde_json::to_string(&Versioned { version: FORMAT, body })
+        .expect("strings and integers always serialise")
+}
+
+fn malformed(slot: &Slot, why: impl std::fmt::Display) -> Error {
+    Error::backend(format!(
+        "the pool record {:?} is malformed ({why}); something else wrote to the store",
+        slot.key
+    ))
+}
+
+fn decode<T: DeserializeOwned>(slot: &Slot) -> Result<T> {
+    #[derive(Deserialize)]
+    struct VersionOnly {
+        version: u64,
+    }
+    let VersionOnly { version } =
+        serde_json::from_str(&slot.value).map_err(|error| malformed(slot, error))?;
+    if version != FORMAT {
+        return Err(Error::backend(format!(
+            "the pool record {:?} has format {version}, and this fencepost reads {FORMAT}; upgrade it",
+            slot.key
+        )));
+    }
+    serde_json::from_str(&slot.value).map_err(|error| malformed(slot, error))
+}
+
+#[derive(Serialize, Deserialize)]
+struct PoolRecord {
+    layout: LayoutSpec,
+}
+
+pub(super) fn encode_layout(layout: Layout) -> String {
+    encode(PoolRecord { layout: layout.spec() })
+}
+
+pub(super) fn decode_layout(slot: &Slot) -> Result<Layout> {
+    Layout::with_any_epoch(decode::<PoolRecord>(slot)?.layout)
+        .map_err(|error| malformed(slot, error))
+}
+
+/// One machine ID's history. It outlives every lease on that ID.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct IdRecord {
+    /// The acquisition that holds it, or last did.
+    pub(super) claim_id: String,
+    /// Random, so that no two writes are alike and a writer can recognise its own.
+    pub(super) write_id: String,
+    pub(super) owner: String,
+    pub(super) identity: Option<String>,
+    pub(super) acquired_at_ms: u64,
+    /// The ceiling that the holder started above. A release never goes below it.
+    pub(super) inherited_ms: u64,
+    /// The highest timestamp that the holder may use, in Unix milliseconds.
+    pub(super) ceiling_ms: u64,
+    /// Released or revoked, so that the holder cannot renew it.
+    pub(super) ended: bool,
+}
+
+impl IdRecord {
+    pub(super) fn encode(self, random: u64) -> String {
+        encode(Self { write_id: format!("{random:016x}"), ..self })
+    }
+}
+
+/// A record, with the slot that it came from.
+#[derive(Clone, Debug)]
+pub(super) struct Stored {
+    pub(super) id: u64,
+    pub(super) slot: Slot,
+    pub(super) record: IdRecord,
+}
+
+impl Stored {
+    pub(super) fn decode(slot: Slot) -> Result<Self> {
+        let id = slot.key.parse().map_err(|_| malformed(&slot, "its key is not a machine ID"))?;
+        Ok(Self { id, record: decode(&slot)?, slot })
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        !self.slot.remaining.is_zero() && !self.record.ended
+    }
+}

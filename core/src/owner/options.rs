@@ -1,0 +1,128 @@
+//! The options of a claim.
+
+use std::time::Duration;
+
+use crate::backend::checked::require;
+use crate::backend::{Capabilities, ClaimRequest, Details};
+use crate::lease::Session;
+use crate::limits::{
+    HOLD, MAX_TOKEN, OWNERSHIP_TTL, check_duration, check_metadata, check_name, check_number,
+};
+use crate::{Error, Metadata, Result};
+
+/// How to claim a name.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClaimOptions {
+    ttl: Duration,
+    pub(super) wait: Duration,
+    supersede: bool,
+    min_token: u64,
+    hold_at_least: Duration,
+    metadata: Metadata,
+    outlive_process: bool,
+}
+
+impl Default for ClaimOptions {
+    fn default() -> Self {
+        Self {
+            ttl: Duration::from_secs(15),
+            wait: Duration::ZERO,
+            supersede: false,
+            min_token: 0,
+            hold_at_least: Duration::ZERO,
+            metadata: Metadata::new(),
+            outlive_process: false,
+        }
+    }
+}
+
+impl ClaimOptions {
+    /// The defaults: a 15 s TTL, and no wait.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long the lease outlasts a holder that stops renewing: 1 s to 24 h.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        Self { ttl, ..self }
+    }
+
+    /// How long to wait for a busy name or an unavailable backend. `Duration::MAX` is for ever.
+    pub fn wait(self, wait: Duration) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// Takes the name from its holder at once. Live maintenance is still `Busy`.
+    pub fn supersede(self, supersede: bool) -> Self {
+        Self { supersede, ..self }
+    }
+
+    /// Makes this token, and every later one of the name, larger than `min_token`.
+    pub fn min_token(self, min_token: u64) -> Self {
+        Self { min_token, ..self }
+    }
+
+    /// Keeps the name `Busy` for this long after the grant, through release or death: up to 366 days.
+    pub fn hold_at_least(self, hold_at_least: Duration) -> Self {
+        Self { hold_at_least, ..self }
+    }
+
+    /// Notes that others can read: at most 4 KiB of keys and values.
+    pub fn metadata<K: Into<String>, V: Into<String>>(
+        self,
+        pairs: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        let metadata = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        Self { metadata, ..self }
+    }
+
+    /// Makes the embedded store wait out the TTL if this process dies, as the others do. Use it
+    /// when child processes do the work, since they may go on writing.
+    pub fn outlive_process(self, outlive_process: bool) -> Self {
+        Self { outlive_process, ..self }
+    }
+
+    pub(super) fn check(
+        &self,
+        name: &str,
+        purpose: Option<&str>,
+        offered: Capabilities,
+    ) -> Result<()> {
+        check_name("the name", name)?;
+        purpose.iter().try_for_each(|purpose| check_name("the purpose", purpose))?;
+        check_duration("ttl", self.ttl, OWNERSHIP_TTL)?;
+        check_duration("hold_at_least", self.hold_at_least, HOLD)?;
+        check_number("min_token", self.min_token, 0..=MAX_TOKEN - 1)?;
+        check_metadata(&self.metadata)?;
+        if purpose.is_some() && self.supersede {
+            return Err(Error::invalid(
+                "a maintenance claim never displaces the owner; leave supersede off",
+            ));
+        }
+        require(purpose.is_none() || offered.maintenance, "maintenance claims")?;
+        require(!self.supersede || offered.supersede, "supersede")?;
+        require(self.hold_at_least.is_zero() || offered.hold_at_least, "hold_at_least")
+    }
+
+    pub(super) fn into_request(
+        self,
+        session: &Session,
+        name: &str,
+        purpose: Option<&str>,
+    ) -> Result<ClaimRequest> {
+        let (owner, purpose) = (session.owner.clone(), purpose.map(str::to_owned));
+        Ok(ClaimRequest {
+            namespace: session.namespace.clone(),
+            name: name.to_owned(),
+            claim_id: session.env.unique_id()?,
+            ttl: self.ttl,
+            supersede: self.supersede,
+            min_token: self.min_token,
+            hold_at_least: self.hold_at_least,
+            waiting: !self.wait.is_zero(),
+            outlives_process: self.outlive_process,
+            details: Details { owner, purpose, metadata: self.metadata, acquired_at_ms: 0 },
+        })
+    }
+}

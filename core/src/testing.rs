@@ -1,0 +1,25 @@
+//! Faults on the spot, for unit tests of your own lease-lost path.
+
+use crate::{Client, Error, Lease, Machine, Reason, Result};
+
+fn check_is_loss(reason: Reason) -> Result<()> {
+    match reason {
+        Reason::Released => Err(Error::invalid("released is not a loss; call release()")),
+        _ => Ok(()),
+    }
+}
+
+/// Makes `lease` lost for `reason`. Its guard closes at once, its listeners are told, and its name is freed.
+pub fn lose_lease(lease: &Lease, reason: Reason) -> Result<()> {
+    check_is_loss(reason).map(|()| lease.give_up(reason))
+}
+
+/// Makes `machine` lose its ID for `reason`. It then acquires again, as it would after a real loss.
+pub fn lose_machine(machine: &Machine, reason: Reason) -> Result<()> {
+    check_is_loss(reason).map(|()| machine.give_up(reason))
+}
+
+/// Makes every request of `client` fail `Unavailable`, or work again. Other clients are not affected.
+pub fn set_unavailable(client: &Client, unavailable: bool) -> Result<()> {
+    client.session()?.store().map(|store| store.set_cut_off(unavailable))
+}
