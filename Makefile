@@ -1,0 +1,54 @@
+# Everything that a target installs goes into build/ and node_modules/, inside the checkout.
+
+BUILD := $(CURDIR)/build
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= $(CURDIR)/target
+export CARGO_TARGET_DIR
+DEBUG_DIR := $(CARGO_TARGET_DIR)/debug
+RELEASE_DIR := $(CARGO_TARGET_DIR)/release
+
+# One selection for every build, so that cargo compiles each dependency once. To work on one part,
+# narrow it: make test-python CARGO_SCOPE="-p fencepost-python --no-default-features"
+CARGO_SCOPE ?= --workspace
+
+VENV := $(BUILD)/venv
+VENV_READY := $(VENV)/.ready
+PYTHON := $(VENV)/bin/python
+NODE_READY := node_modules/.ready
+
+# Each part adds its own test-NAME and lint-NAME targets to these.
+TESTS := test-rust
+LINTS := lint-rust lint-ruff
+
+.DEFAULT_GOAL := demo
+.NOTPARALLEL:
+include $(wildcard ffi/*.mk bindings/*/*.mk tests/*/*.mk examples/*.mk)
+
+.PHONY: test lint rust $(TESTS) $(LINTS)
+
+test: $(TESTS)
+
+lint: $(LINTS)
+
+rust:
+	$(CARGO) build $(CARGO_SCOPE) --all-targets
+
+test-rust: rust
+	$(CARGO) test $(CARGO_SCOPE)
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy $(CARGO_SCOPE) --all-targets -- -D warnings
+
+lint-ruff: $(VENV_READY)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+
+$(VENV_READY): requirements-dev.txt
+	test -x $(PYTHON) || python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet -r $<
+	touch $@
+
+$(NODE_READY): package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
