@@ -17,6 +17,7 @@ pub(crate) mod rules;
 mod slots;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod sql;
+mod sqlite;
 #[cfg(feature = "tls")]
 mod tls;
 pub(crate) mod url;

@@ -75,6 +75,7 @@ fn opener(url: StoreUrl) -> Result<Opener> {
         _ => return Err(bad_url(format!("unknown scheme {:?}; use {SCHEMES}", url.scheme))),
     };
     match feature {
+        "sqlite" => super::sqlite::opener(url),
         #[cfg(feature = "postgres")]
         "postgres" => super::postgres::opener(url),
         #[cfg(feature = "mysql")]

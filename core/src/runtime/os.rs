@@ -1,8 +1,12 @@
 //! The calls that differ between operating systems.
 
+pub(crate) mod bell;
+pub(crate) mod boot;
+pub(crate) mod files;
+
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use platform::{block_signals, boot_ns, on_fork_in_child};
+pub(crate) use platform::{around_fork, block_signals, boot_ns, on_fork_in_child};
 
 pub(crate) fn unix_ns() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, super::nanos)
@@ -44,6 +48,16 @@ mod platform {
         unsafe { libc::pthread_atfork(None, None, Some(hook)) == 0 }
     }
 
+    /// Runs `before` ahead of every later fork, and one of the others after it.
+    pub(crate) fn around_fork(
+        before: extern "C" fn(),
+        in_parent: extern "C" fn(),
+        in_child: extern "C" fn(),
+    ) -> bool {
+        // SAFETY: all three are plain functions.
+        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) == 0 }
+    }
+
     /// Leaves the host's signals to the host's threads.
     pub(crate) fn block_signals() {
         let mut set = std::mem::MaybeUninit::<libc::sigset_t>::uninit();
@@ -76,6 +90,11 @@ mod platform {
 
     /// Windows has no fork.
     pub(crate) fn on_fork_in_child(_hook: extern "C" fn()) -> bool {
+        true
+    }
+
+    /// Windows has no fork.
+    pub(crate) fn around_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) -> bool {
         true
     }
 

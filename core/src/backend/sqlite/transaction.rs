@@ -1,0 +1,161 @@
+//! One transaction, and what every one of them checks first.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+
+use super::fault::{Fault, Outcome, unusable};
+use super::file::{Gate, StoreFile};
+use super::format;
+use super::link::Link;
+use crate::runtime::os::boot::Boot;
+use crate::runtime::{after, between, os};
+
+pub(super) struct Transaction<'a> {
+    pub(super) sql: &'a Connection,
+    pub(super) file: &'a StoreFile,
+    /// The host's boot clock, read inside the gate.
+    pub(super) now: u64,
+    /// The most that this backend object has drawn from any token source.
+    pub(super) highest_drawn: &'a Cell<u64>,
+    /// Whether to wake the watchers once it has committed.
+    pub(super) rings: Cell<bool>,
+    synced: bool,
+}
+
+impl<'a> Transaction<'a> {
+    pub(super) fn begin(
+        link: &'a Link,
+        file: &'a StoreFile,
+        _gate: &Gate,
+        boot: &Boot,
+        highest_drawn: &'a Cell<u64>,
+        synced: bool,
+    ) -> Outcome<Self> {
+        let (sql, now, rings) = (&link.sql, boot.host_ns(), Cell::new(false));
+        let transaction = Self { sql, file, now, highest_drawn, rings, synced };
+        if synced {
+            sql.execute_batch("PRAGMA synchronous = FULL")?;
+        }
+        transaction.execute("BEGIN IMMEDIATE", [])?;
+        format::check_version(format::stored_version(sql)?)?;
+        transaction.catch_up(link, boot)?;
+        Ok(transaction)
+    }
+
+    /// Returns whether to wake the watchers.
+    pub(super) fn commit(self) -> Outcome<bool> {
+        self.execute("COMMIT", [])?;
+        Ok(self.rings.get())
+    }
+
+    /// Brings the rows up to date with a reboot, or with having been copied to another file.
+    fn catch_up(&self, link: &Link, boot: &Boot) -> Outcome<()> {
+        let (file, log) = (self.file.id.to_string(), link.log_id().to_string());
+        let mut compare =
+            self.sql.prepare_cached("SELECT boot = ?, file = ?, log = ? FROM store")?;
+        let (same_boot, same_file, same_log): (bool, bool, bool) =
+            compare.query_row([&boot.id, &file, &log], |row| row.try_into())?;
+        if same_boot && same_file && same_log {
+            return Ok(());
+        }
+        if !same_file && same_log && link.inherited_log {
+            return Err(unusable(
+                "was replaced, but the -wal file beside it is the former store's; put that store \
+                 back, or delete the -wal and -shm files",
+            ));
+        }
+        if !same_boot {
+            self.end_the_last_boot()?;
+        }
+        if !same_boot || !same_file {
+            // The marks were on another inode, and the last draws may not have reached this one.
+            self.sql.execute_batch(
+                "UPDATE leases SET mark = NULL;
+                 UPDATE slots SET mark = NULL;
+                 UPDATE store SET drawn = reserved, sweep_at_ns = 0;",
+            )?;
+        }
+        self.execute("UPDATE store SET boot = ?, file = ?, log = ?", [&boot.id, &file, &log])
+    }
+
+    fn end_the_last_boot(&self) -> Outcome<()> {
+        if self.file.has_other_live_users()? {
+            return Err(unusable(
+                "is in use by a process that sees another boot ID, as in some containers and on \
+                 other hosts; use a server backend to share leases with it",
+            ));
+        }
+        // A hold gets what the wall clock says is left, but never more than its whole length.
+        self.execute(
+            "UPDATE leases SET expires_ns = 0, hold_until_ns = CASE WHEN hold_until_ns = 0 THEN 0
+             ELSE ? + 1000000 * max(0, min(hold_ms, granted_ms + hold_ms - ?)) END",
+            params![self.now, self.unix_ms()],
+        )?;
+        self.execute("UPDATE slots SET expires_ns = 0", [])
+    }
+
+    /// Call it before a write that must survive a power cut. SQLite cannot be told so midway, so
+    /// the first call fails, and the request runs again.
+    pub(super) fn require_sync(&self) -> Outcome<()> {
+        if self.synced { Ok(()) } else { Err(Fault::NeedsSync) }
+    }
+
+    pub(super) fn execute(&self, statement: &str, values: impl Params) -> Outcome<()> {
+        self.sql.prepare_cached(statement)?.execute(values)?;
+        Ok(())
+    }
+
+    pub(super) fn find<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Outcome<Option<T>> {
+        Ok(self.sql.prepare_cached(query)?.query_row(values, read).optional()?)
+    }
+
+    pub(super) fn find_all<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Outcome<Vec<T>> {
+        Ok(self.sql.prepare_cached(query)?.query_map(values, read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// The wall clock, rounded up.
+    pub(super) fn unix_ms(&self) -> u64 {
+        os::unix_ns().div_ceil(1_000_000)
+    }
+
+    /// The time `duration` from now, as far as SQLite's integers reach.
+    pub(super) fn after(&self, duration: Duration) -> u64 {
+        after(self.now, duration).min(i64::MAX as u64)
+    }
+
+    /// The mark for a row of this process that lasts `ttl`.
+    pub(super) fn vouch(&self, ttl: Duration) -> Option<u64> {
+        self.file.vouch(after(os::boot_ns(), ttl))
+    }
+
+    /// What is left of a row's time: none once its process is dead.
+    pub(super) fn remaining(&self, expires_ns: u64, mark: Option<u64>) -> Duration {
+        let left = between(self.now, expires_ns);
+        let cut_short = !left.is_zero() && mark.is_some_and(|mark| self.file.is_dead(mark));
+        if cut_short { Duration::ZERO } else { left }
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        // If the rollback fails, so does the next `BEGIN`, and the connection is closed.
+        if !self.sql.is_autocommit() {
+            drop(self.execute("ROLLBACK", []));
+        }
+        if self.synced {
+            drop(self.sql.execute_batch("PRAGMA synchronous = NORMAL"));
+        }
+    }
+}

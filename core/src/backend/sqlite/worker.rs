@@ -1,0 +1,78 @@
+//! The thread that does a backend object's I/O, in the order that it was asked for.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use super::fault::Outcome;
+use super::session::{Caller, IfGone, Session};
+use super::transaction::Transaction;
+use crate::runtime::{lock, os};
+use crate::{Error, Result};
+
+type Job = Box<dyn FnOnce(Result<&mut Session>) + Send>;
+
+/// The thread starts at the first request, and ends when this is dropped.
+pub(super) struct Worker {
+    path: PathBuf,
+    jobs: Mutex<Option<Sender<Job>>>,
+}
+
+fn serve(path: PathBuf, jobs: Receiver<Job>) {
+    os::block_signals();
+    let mut session = Session::new(path);
+    for job in jobs {
+        job(session.as_mut().map_err(|error| error.clone()));
+    }
+}
+
+impl Worker {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, jobs: Mutex::default() }
+    }
+
+    fn submit(&self, job: Job) -> Result<()> {
+        let mut jobs = lock(&self.jobs);
+        let unsent = match &*jobs {
+            Some(sender) => sender.send(job).err().map(|refused| refused.0),
+            None => Some(job),
+        };
+        // There is no thread yet, or it has panicked.
+        if let Some(job) = unsent {
+            let (path, (sender, receiver)) = (self.path.clone(), mpsc::channel());
+            drop(jobs.insert(sender).send(job));
+            let thread = std::thread::Builder::new().name("fencepost-store".into());
+            thread.spawn(|| serve(path, receiver)).map_err(|error| {
+                Error::internal(format!("cannot start the embedded store's thread: {error}"))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on the thread, unless the future is dropped first.
+    pub(super) async fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Session, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (asked_at, (reply, answer)) = (Instant::now(), oneshot::channel());
+        self.submit(Box::new(move |session| {
+            if !reply.is_closed() {
+                let caller = Caller { asked_at, has_left: &|| reply.is_closed() };
+                let result = session.and_then(|session| work(session, &caller));
+                drop(reply.send(result));
+            }
+        }))?;
+        answer.await.unwrap_or_else(|_| Err(Error::internal("the embedded store panicked")))
+    }
+
+    pub(super) async fn transact<T: Send + 'static>(
+        &self,
+        if_gone: IfGone<T>,
+        work: impl Fn(&Transaction) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        self.call(|session, caller| session.transact(caller, if_gone, work)).await
+    }
+}
