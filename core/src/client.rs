@@ -179,6 +179,21 @@ impl Client {
         }
     }
 
+    /// A new client of the same backend, which shares nothing else with this one.
+    pub(crate) fn in_namespace(&self, namespace: String) -> Self {
+        Self(Arc::new(Shared {
+            target: Arc::clone(&self.0.target),
+            capabilities: self.0.capabilities,
+            namespace,
+            owner: self.0.owner.clone(),
+            env: self.0.env.clone(),
+            listeners: Arc::default(),
+            closed: AtomicBool::new(false),
+            session: PerProcess::new(),
+            ledger: Ledger::default(),
+        }))
+    }
+
     pub(crate) fn origin(&self) -> Origin {
         self.0.target.origin
     }

@@ -24,6 +24,7 @@
 pub mod backend;
 pub mod blocking;
 mod client;
+pub mod conformance;
 mod doctor;
 mod entry;
 mod error;
