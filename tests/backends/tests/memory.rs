@@ -1,0 +1,37 @@
+//! The suite on `memory:`, which has no network, and which a forked child does not share.
+
+use fencepost_backend_tests as suite;
+
+fn url() -> String {
+    format!("memory:{}", suite::fresh("store"))
+}
+
+#[test]
+fn passes_the_kit() {
+    suite::passes_the_kit(&url());
+}
+
+#[test]
+fn a_private_store_passes_the_kit() {
+    suite::passes_the_kit("memory:");
+}
+
+#[test]
+fn life_cycle() {
+    suite::life_cycle(&url());
+}
+
+#[test]
+fn machine_pools() {
+    suite::machine_pools(&url());
+}
+
+#[test]
+fn a_crowd_fills_a_pool() {
+    suite::a_crowd_fills_a_pool(&url());
+}
+
+#[test]
+fn many_clients_start_at_once() {
+    suite::many_clients_start_at_once(&url());
+}
