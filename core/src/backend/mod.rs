@@ -3,7 +3,11 @@
 mod changes;
 pub(crate) mod checked;
 mod contract;
+#[cfg(feature = "etcd")]
+mod etcd;
 mod finding;
+#[cfg(feature = "kubernetes-unversioned")]
+mod kubernetes;
 pub(crate) mod memory;
 #[cfg(feature = "mysql")]
 mod mysql;
@@ -14,6 +18,8 @@ mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 pub(crate) mod rules;
+#[cfg(any(feature = "etcd", feature = "kubernetes-unversioned"))]
+mod session;
 mod slots;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod sql;

@@ -82,6 +82,10 @@ fn opener(url: StoreUrl) -> Result<Opener> {
         "mysql" => super::mysql::opener(url),
         #[cfg(feature = "redis")]
         "redis" => super::redis::opener(url),
+        #[cfg(feature = "etcd")]
+        "etcd" => super::etcd::opener(url),
+        #[cfg(feature = "kubernetes-unversioned")]
+        "kubernetes" => super::kubernetes::opener(url),
         _ => Err(Error::new(
             ErrorKind::Unsupported,
             format!(

@@ -1,0 +1,129 @@
+//! The keys and values that are kept in etcd.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::wire::KeyValue;
+use crate::backend::Details;
+use crate::{Error, Result};
+
+pub(super) const ROOT: &str = "fencepost/";
+pub(super) const FORMAT: u32 = 1;
+
+/// Makes text one part of a key. The last part needs no escaping.
+fn part(text: &str) -> String {
+    text.replace('%', "%25").replace('/', "%2F")
+}
+
+/// The prefix of all that a namespace has.
+pub(super) fn namespace_prefix(namespace: &str) -> String {
+    format!("{ROOT}{}/", part(namespace))
+}
+
+/// A name's keys. Each ends with the name, so those of a prefix are prefixes.
+pub(super) struct NameKeys {
+    /// The prefix of `live` and `hold`, whatever the name.
+    pub(super) watched: String,
+    /// A [`Claim`], for as long as the lease lasts.
+    pub(super) live: String,
+    /// The same claim, for as long as its `hold_at_least` lasts.
+    pub(super) hold: String,
+    /// A [`Floor`], for good.
+    pub(super) floor: String,
+}
+
+impl NameKeys {
+    pub(super) fn new(namespace: &str, name: &str) -> Self {
+        let root = namespace_prefix(namespace);
+        Self {
+            watched: format!("{root}name/"),
+            live: format!("{root}name/live/{name}"),
+            hold: format!("{root}name/hold/{name}"),
+            floor: format!("{root}floor/{name}"),
+        }
+    }
+
+    /// The name in a `live` or `hold` key of this namespace.
+    pub(super) fn name_in<'a>(&self, key: &'a str) -> Option<&'a str> {
+        Some(key.strip_prefix(&self.watched)?.split_once('/')?.1)
+    }
+}
+
+/// A slot's keys. Each ends with the slot's own key.
+pub(super) struct SlotKeys {
+    /// A [`Cell`], for good.
+    pub(super) value: String,
+    /// A [`Timer`], for as long as the countdown runs.
+    pub(super) timer: String,
+}
+
+impl SlotKeys {
+    pub(super) fn new(namespace: &str, group: &str, key: &str) -> Self {
+        let root = format!("{}slot/{}/", namespace_prefix(namespace), part(group));
+        Self { value: format!("{root}value/{key}"), timer: format!("{root}timer/{key}") }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Claim {
+    pub(super) claim_id: String,
+    /// Whether `least_token` is the token. If not, the key's revision is, where that is larger.
+    pub(super) exact: bool,
+    pub(super) least_token: u64,
+    pub(super) details: Details,
+}
+
+impl Claim {
+    /// The claim in a key, with its token made exact.
+    pub(super) fn read(stored: &KeyValue) -> Result<Self> {
+        let claim: Self = decode(stored)?;
+        let revision = if claim.exact { 0 } else { stored.mod_revision.unsigned_abs() };
+        Ok(Self { exact: true, least_token: claim.least_token.max(revision), ..claim })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Floor {
+    pub(super) token: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Cell {
+    pub(super) value: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Timer {
+    pub(super) ttl_ms: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+pub(super) fn encode(content: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Versioned { format: FORMAT, content })
+        .expect("strings and integers always serialise")
+}
+
+pub(super) fn decode<T: DeserializeOwned>(stored: &KeyValue) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let key = &stored.key;
+    let malformed = |error| {
+        Error::backend(format!("the key {key:?} is malformed ({error}); something else wrote it"))
+    };
+    let Version { format } = serde_json::from_slice(&stored.value).map_err(malformed)?;
+    if format != FORMAT {
+        return Err(Error::backend(format!(
+            "the key {key:?} has format {format}, and this version reads format {FORMAT}; \
+             upgrade fencepost to a newer version"
+        )));
+    }
+    serde_json::from_slice(&stored.value).map_err(malformed)
+}

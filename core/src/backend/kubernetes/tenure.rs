@@ -1,0 +1,104 @@
+//! What a name's object says, and when that ends on the server's clock.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::object::{Kind, Object, Scope, until};
+use crate::Result;
+use crate::backend::{Details, Record};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Tenure {
+    pub(super) claim_id: String,
+    pub(super) phase: Phase,
+    /// While `Won`, only a lower bound.
+    pub(super) token: u64,
+    /// The token of the grant that this one replaced, so that its holder can be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) replaced: Option<u64>,
+    /// Counted from the server's stamp on the last write.
+    pub(super) ttl_seconds: i64,
+    /// If the last write was a renewal, the expiry that it extended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) renewed_from: Option<i64>,
+    /// Makes each write a change, without which the server would not stamp it.
+    pub(super) renewals: u64,
+    pub(super) hold_until: i64,
+    pub(super) details: Details,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Phase {
+    /// The name is taken, and its token is being drawn.
+    Won,
+    Granted,
+    /// Only the hold is left.
+    Released,
+}
+
+impl Tenure {
+    pub(super) fn object(&self, namespace: &str, name: &str) -> Value {
+        let holder = (self.phase != Phase::Released).then_some(&self.details.owner);
+        let spec = json!({ "holderIdentity": holder, "leaseDurationSeconds": self.ttl_seconds });
+        Scope::of(Kind::Name, namespace).object(name, self, spec)
+    }
+
+    /// The first second in which the lease is over, if its last write was stamped to last `until`.
+    fn expiry(&self, written_at: i64, lasts_until: i64) -> i64 {
+        match self.renewed_from {
+            _ if self.phase == Phase::Released => 0,
+            // The server cannot refuse a renewal that comes late, so every reader ignores it.
+            Some(expiry) if written_at >= expiry => expiry,
+            Some(expiry) => expiry.max(lasts_until),
+            None => lasts_until,
+        }
+    }
+}
+
+/// A name's object, read.
+pub(super) struct Found {
+    pub(super) object: Object,
+    pub(super) tenure: Tenure,
+    pub(super) expiry: i64,
+    pub(super) record: Record,
+}
+
+impl Found {
+    pub(super) fn read(object: Object, now: i64) -> Result<Self> {
+        let tenure: Tenure = object.state()?;
+        let expiry = tenure.expiry(object.written_at()?, object.surely_after(tenure.ttl_seconds)?);
+        let token = match tenure.phase {
+            Phase::Won => tenure.token.max(object.revision()?),
+            Phase::Granted | Phase::Released => tenure.token,
+        };
+        let (name, details) = (object.real_name()?, tenure.details.clone());
+        let record = Record {
+            hold_remaining: until(now, tenure.hold_until),
+            ..Record::new(name, token, &tenure.claim_id, details, until(now, expiry))
+        };
+        Ok(Self { object, tenure, expiry, record })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renewal_neither_revives_nor_shortens() {
+        let renewed = Tenure {
+            claim_id: String::new(),
+            phase: Phase::Granted,
+            token: 1,
+            replaced: None,
+            ttl_seconds: 5,
+            renewed_from: Some(100),
+            renewals: 1,
+            hold_until: 0,
+            details: Details::default(),
+        };
+        let expiries = [90, 99, 100, 200].map(|stamp| renewed.expiry(stamp, stamp + 6));
+        assert_eq!(expiries, [100, 105, 100, 100]);
+    }
+}
