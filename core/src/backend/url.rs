@@ -106,7 +106,10 @@ impl StoreUrl {
         // Part of a password may have been taken for the host, and the rest for what follows it.
         let split_password = !authority.is_empty()
             && (path.contains('@')
-                || (credentials.is_empty() && path.is_empty() && query.contains('@')));
+                || (credentials.is_empty()
+                    && hosts.contains(':')
+                    && path.is_empty()
+                    && query.contains('@')));
         if split_password || hosts.contains('#') || path.contains('#') {
             return Err(bad_url(format!("it has a stray @ or #; {ESCAPE_ADVICE}")));
         }
@@ -181,6 +184,12 @@ mod tests {
         assert!(url.finish("none").unwrap_err().message().contains("sslmode"));
         assert_eq!(url.take("sslmode").as_deref(), Some("require"));
         url.finish("none").unwrap();
+    }
+
+    #[test]
+    fn a_parameter_may_hold_an_at_sign_where_no_password_could_have_begun() {
+        let mut url = StoreUrl::parse("kubernetes://jobs?context=admin@prod").unwrap();
+        assert_eq!(url.take("context").as_deref(), Some("admin@prod"));
     }
 
     #[test]
