@@ -37,7 +37,7 @@ pub(super) struct Taken {
 
 enum Handle {
     Plugin(Arc<dyn Strategy>, StrategyLease),
-    Pool(Client, Machine),
+    Pool(Client, Box<Machine>),
 }
 
 impl Source {
@@ -80,7 +80,7 @@ impl Source {
                 Ok(Taken {
                     id: machine.id()?,
                     ttl: MIN_MACHINE_TTL,
-                    handle: Handle::Pool(client.clone(), machine),
+                    handle: Handle::Pool(client.clone(), Box::new(machine)),
                 })
             }
         }

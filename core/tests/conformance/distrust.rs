@@ -8,7 +8,7 @@ use fencepost::conformance::check_backend;
 use fencepost::{ClaimOptions, Error, ErrorKind, EventKind, MAX_TOKEN, Reason};
 
 use crate::wrapper::{Mischief, Wrapper, has_its_cause};
-use crate::{PATIENCE, block_on, blocking_client_of, client_of};
+use crate::{PATIENCE, block_on, blocking_client_of, client_of, next_event};
 
 const TTL: Duration = Duration::from_secs(3);
 const FAULTS: [(Mischief, &str); 3] = [
@@ -26,7 +26,7 @@ fn beside_a_bystander<T>(scenario: impl FnOnce(&Client, &Arc<Wrapper>) -> T) -> 
     let events = client.events();
     loop {
         bystander.check(None).unwrap();
-        let event = block_on(events.next());
+        let event = next_event(&events);
         if (event.kind, event.name.as_str()) == (EventKind::Renewed, "bystander") {
             return outcome;
         }
@@ -79,7 +79,7 @@ fn a_faulty_renew_lets_the_guard_close() {
         let lease = client.claim("job", ClaimOptions::new().ttl(TTL)).unwrap();
         let _next = client.claim("job", ClaimOptions::new().wait(PATIENCE)).unwrap();
         assert_eq!(lease.reason(), Some(Reason::Expired));
-        let mut events = std::iter::repeat_with(|| block_on(events.next()));
+        let mut events = std::iter::repeat_with(|| next_event(&events));
         events.find(|event| event.kind == EventKind::Lost).unwrap().cause.unwrap()
     });
 }

@@ -14,7 +14,7 @@ use fencepost::{
 };
 
 use crate::wrapper::{Mischief, has_its_cause};
-use crate::{PATIENCE, block_on};
+use crate::{PATIENCE, block_on, next_event};
 
 const SHORT: Duration = Duration::from_secs(29);
 
@@ -206,7 +206,7 @@ fn a_short_renewal_disables_the_machine() {
     let strategy = Scripted { renewed_ttl: Some(SHORT), ..correct() };
     let machine = client.machine(eager(strategy.source()).lazy(true)).unwrap();
     drop(machine.ready(None));
-    let mut events = std::iter::repeat_with(|| block_on(events.next()));
+    let mut events = std::iter::repeat_with(|| next_event(&events));
     let lost = events.find(|event| event.kind != EventKind::Acquired).unwrap();
     assert_eq!((lost.kind, lost.reason), (EventKind::Lost, Some(Reason::IllegalTtl)));
     assert!(lost.cause.unwrap().message().contains("strategy.renew granted only 29s"));
@@ -221,7 +221,7 @@ fn a_faulty_renewal_is_retried_while_others_renew() {
         let troubled = client.machine(eager(faulty("renew", mischief).source())).unwrap();
         // Its absent `renew` succeeds.
         let _bystander = client.machine(eager(custom(Arc::new(OnlyAcquire)))).unwrap();
-        let mut events = std::iter::repeat_with(|| block_on(events.next()));
+        let mut events = std::iter::repeat_with(|| next_event(&events));
         let cause = events.find(|event| event.kind == EventKind::Retrying).unwrap().cause.unwrap();
         assert!(cause.message().starts_with("strategy.renew "), "{cause}");
         let renewed = events.find(|event| event.kind == EventKind::Renewed).unwrap();
