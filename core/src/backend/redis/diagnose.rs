@@ -46,7 +46,7 @@ impl Redis {
             true => Finding::ok("waking", "waiters and holders are told by pub/sub"),
             false => Finding::warning(
                 "waking",
-                "pub/sub is forbidden, so waiters poll and holders hear of a loss when they renew",
+                "pub/sub is refused, so waiters poll and holders hear of a loss when they renew",
                 "allow &fencepost:* +publish +subscribe",
             ),
         });

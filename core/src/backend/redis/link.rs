@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, RedisResult, Value};
@@ -31,15 +32,26 @@ pub(super) struct Hello {
     pub(super) is_replica: bool,
 }
 
+/// A request that is dropped sooner was merely no longer wanted, as a renewal is at release.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(100);
+
 /// Retires the link if its request is dropped with nothing heard on the link since it was sent.
 struct Pending<'a> {
     link: &'a Link,
     replies_before: u64,
+    sent_at: Instant,
+}
+
+impl<'a> Pending<'a> {
+    fn on(link: &'a Link) -> Self {
+        Self { link, replies_before: link.replies.load(Relaxed), sent_at: Instant::now() }
+    }
 }
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if self.link.replies.load(Relaxed) == self.replies_before {
+        let is_silent = self.link.replies.load(Relaxed) == self.replies_before;
+        if is_silent && self.sent_at.elapsed() >= SUSPICIOUS_SILENCE {
             self.link.retire();
         }
     }
@@ -70,8 +82,25 @@ impl Link {
         self.driver.abort();
     }
 
+    /// Gives up on `work` once a whole `limit` passes with no reply to anyone. A queue is not silence.
+    pub(super) async fn unless_silent<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let replies_before = self.replies.load(Relaxed);
+            match tokio::time::timeout(limit, &mut work).await {
+                Ok(done) => return Some(done),
+                Err(_) if self.replies.load(Relaxed) == replies_before => return None,
+                Err(_) => {}
+            }
+        }
+    }
+
     pub(super) async fn send(&self, command: &Cmd) -> RedisResult<Value> {
-        let _pending = Pending { link: self, replies_before: self.replies.load(Relaxed) };
+        let _pending = Pending::on(self);
         let reply = self.connection.clone().send_packed_command(command).await?;
         self.replies.fetch_add(1, Relaxed);
         reply.extract_error()
@@ -86,7 +115,7 @@ impl Link {
 
     /// Runs a script on a cluster node that is importing its slot.
     pub(super) async fn run_asking(&self, call: &Call) -> RedisResult<Value> {
-        let _pending = Pending { link: self, replies_before: self.replies.load(Relaxed) };
+        let _pending = Pending::on(self);
         let mut pair = redis::pipe();
         pair.cmd("ASKING").add_command(call.with_source());
         let mut replies = self.connection.clone().send_packed_commands(&pair, 0, 2).await?;

@@ -158,7 +158,7 @@ impl Backend for Redis {
     }
 
     async fn watch(&self, namespace: &str, changes: Changes) -> Result<()> {
-        self.follow(&home(namespace), &changes).await
+        self.follow(&home(namespace), &changes).await.map(|never| match never {})
     }
 
     async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {

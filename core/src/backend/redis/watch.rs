@@ -11,29 +11,18 @@ use super::Redis;
 use super::errors::{classify, decode};
 use super::link::Link;
 use crate::backend::Changes;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const PULSE_EVERY: Duration = Duration::from_secs(1);
 /// A connection that is silent for this long is taken for dead.
 const PULSE_LIMIT: Duration = Duration::from_secs(2);
-const RECONNECT_EVERY: Duration = Duration::from_millis(250);
+/// How long to leave a server alone that has refused the subscription.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 impl Redis {
-    /// Reconnects by itself, at a steady pace: after a restart without data, every moment until
-    /// the holders ask again is one in which a name may have two owners.
-    pub(super) async fn follow(&self, home: &str, changes: &Changes) -> Result<()> {
-        loop {
-            let Err(error) = self.follow_one_server(home, changes).await;
-            if error.kind() != ErrorKind::Unavailable {
-                return Err(error);
-            }
-            sleep(RECONNECT_EVERY).await;
-        }
-    }
-
-    async fn follow_one_server(&self, home: &str, changes: &Changes) -> Result<Infallible> {
+    pub(super) async fn follow(&self, home: &str, changes: &Changes) -> Result<Infallible> {
         let link = self.router.link(home).await?;
-        let subscriber = self.subscribe(&link, home).await?;
+        let mut subscriber = self.subscribe(&link, home).await?;
         let mut since = self.pulse(&link, home).await?;
         changes.resync();
         let pulses = async {
@@ -44,31 +33,36 @@ impl Redis {
                 }
             }
         };
-        match subscriber {
-            Some(subscriber) => tokio::select! {
-                ended = pulses => ended,
-                ended = listen(subscriber, changes) => ended,
-            },
-            None => pulses.await,
+        let reports = async {
+            loop {
+                if let Some(subscriber) = subscriber {
+                    return listen(subscriber, changes).await;
+                }
+                sleep(ASK_AGAIN_AFTER).await;
+                subscriber = self.subscribe(&link, home).await?.inspect(|_| changes.resync());
+            }
+        };
+        tokio::select! {
+            ended = pulses => ended,
+            ended = reports => ended,
         }
     }
 
-    /// `None` if the server will not have it. Pulses alone then tell of a restart.
+    /// `None` if an ACL or a full server refuses it. Pulses alone then tell of a restart.
     pub(super) async fn subscribe(&self, link: &Link, home: &str) -> Result<Option<PubSub>> {
         let mut subscriber = self.router.subscriber(link).await?;
         match timeout(PULSE_LIMIT, subscriber.subscribe(home)).await.map_err(|_| silent())? {
             Ok(()) => Ok(Some(subscriber)),
-            Err(error) => match classify(&error, &link.address) {
-                refusal if refusal.kind() == ErrorKind::BackendError => Ok(None),
-                failure => Err(failure),
-            },
+            Err(error) if error.code().is_some() => Ok(None),
+            Err(error) => Err(classify(&error, &link.address)),
         }
     }
 
     /// When the namespace was created, as long as `link` still leads to its primary.
     async fn pulse(&self, link: &Link, home: &str) -> Result<u64> {
         let call = self.scripts.pulse.call(&[home], None::<&str>);
-        let Ok(reply) = timeout(PULSE_LIMIT, self.router.exchange(link, &call)).await else {
+        let Some(reply) = link.unless_silent(PULSE_LIMIT, self.router.exchange(link, &call)).await
+        else {
             // Renewals that are stuck on it then move to a new link.
             link.close();
             return Err(silent());

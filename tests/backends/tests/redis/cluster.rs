@@ -1,0 +1,125 @@
+//! Cluster: hash tags, moving slots and failovers.
+
+use fencepost::{ClaimOptions, ClientOptions, ErrorKind, MachineOptions};
+use fencepost_backend_tests::{self as suite, Options, Server, eventually};
+
+use crate::access::{as_user, documented_user};
+use crate::{HOME, PATIENCE, connect, patiently, validate};
+
+const NODES: [&str; 3] = ["node0", "node1", "node2"];
+
+fn port(server: &Server, node: &str) -> String {
+    server.info_json()["nodes"][node].to_string()
+}
+
+/// The slot of the default namespace, the node that has it, and another node.
+fn placement(server: &Server) -> (String, &'static str, &'static str) {
+    let slot = server.admin(&["CLUSTER", "KEYSLOT", HOME]);
+    let has_keys =
+        |node: &&str| server.node(node).admin(&["CLUSTER", "COUNTKEYSINSLOT", &slot]) != "0";
+    let (owner, others): (Vec<_>, Vec<_>) = NODES.into_iter().partition(has_keys);
+    (slot, owner[0], others[0])
+}
+
+#[test]
+fn braces_work_in_names_pools_and_namespaces() {
+    let Some(server) = Server::start("redis-cluster", Options::new()) else { return };
+    let awkward = ["{", "}", "{}", "}{", "{a}", "a{b}c{d}", "%7B", "a}:lease:b", "a"];
+    let clients = awkward.map(|namespace| {
+        let options = ClientOptions::new().url(server.url()).namespace(namespace);
+        fencepost::blocking::connect(options).unwrap()
+    });
+    let claim_all = |client: &fencepost::blocking::Client| {
+        client.machine(MachineOptions::new().pool("}{x}")).unwrap().release();
+        awkward.map(|name| client.claim(name, patiently()).unwrap())
+    };
+    let leases = clients.each_ref().map(claim_all);
+    for (client, leases) in clients.iter().zip(&leases) {
+        assert_eq!(client.list("").unwrap().len(), awkward.len());
+        assert!(client.revoke(leases[5].name()).unwrap());
+        assert!(leases[5].wait_lost(PATIENCE).is_some());
+    }
+    let error = suite::is_refused(&format!("redis://127.0.0.1:{}", port(&server, "node0")), &[]);
+    assert!(error.message().contains("redis+cluster://"), "{error}");
+}
+
+#[test]
+fn a_holder_follows_its_slot_to_another_node() {
+    let Some(server) = Server::start("redis-cluster", Options::new()) else { return };
+    for node in NODES {
+        server.node(node).admin(&[documented_user(), vec!["+asking", "+cluster|slots"]].concat());
+    }
+    let client = connect(&as_user(server.url(), "fencepost:PASSWORD"));
+    let lease = client.claim("name", patiently()).unwrap();
+    let (slot, from, to) = placement(&server);
+    let id = |node| server.node(node).admin(&["CLUSTER", "MYID"]);
+    let migrate = |key: &str| {
+        server.node(from).admin(&["MIGRATE", "127.0.0.1", &port(&server, to), key, "0", "60000"])
+    };
+    server.node(to).admin(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(from)]);
+    server.node(from).admin(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(to)]);
+    for key in [&format!("{HOME}:lease:name"), HOME] {
+        assert_eq!(migrate(key), "OK");
+        assert!(validate(&lease));
+        let rival = client.claim("name", ClaimOptions::new()).unwrap_err();
+        assert!(matches!(rival.kind(), ErrorKind::Unavailable | ErrorKind::Busy), "{rival}");
+        assert_eq!(client.list("").unwrap_err().kind(), ErrorKind::Unavailable);
+    }
+    for node in [to, from] {
+        server.node(node).admin(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(to)]);
+    }
+    assert!(validate(&lease));
+    assert!(client.claim("name", patiently().supersede(true)).unwrap().token() > lease.token());
+    assert!(lease.wait_lost(PATIENCE).is_some());
+}
+
+#[test]
+fn a_holder_moves_when_the_only_node_in_its_url_is_replaced() {
+    let Some(server) = Server::start("redis-cluster", Options::new()) else { return };
+    // The harness's cluster has no replicas, so a node of a second one becomes one.
+    let Some(donor) = Server::start("redis-cluster", Options::new()) else { return };
+    NODES[1..].iter().for_each(|node| donor.node(node).kill());
+    let replica = donor.node(NODES[0]);
+    replica.admin(&["CLUSTER", "RESET", "HARD"]);
+
+    connect(server.url()).claim("placing", patiently()).unwrap().release();
+    let (_, primary, _) = placement(&server);
+    let client = connect(&format!("redis+cluster://127.0.0.1:{}", port(&server, primary)));
+    let lease = client.claim("name", patiently()).unwrap();
+
+    let bus = server.node(primary).admin(&["CONFIG", "GET", "cluster-port"]);
+    replica.admin(&[
+        "CLUSTER",
+        "MEET",
+        "127.0.0.1",
+        &port(&server, primary),
+        bus.lines().last().unwrap(),
+    ]);
+    let primary_id = server.node(primary).admin(&["CLUSTER", "MYID"]);
+    eventually("the meeting", || replica.admin(&["CLUSTER", "NODES"]).contains(&primary_id));
+    replica.admin(&["CLUSTER", "REPLICATE", &primary_id]);
+    eventually("replication", || replica.admin(&["DBSIZE"]) == "2");
+    let replica_id = replica.admin(&["CLUSTER", "MYID"]);
+    for node in NODES {
+        eventually("gossip", || {
+            server.node(node).admin(&["CLUSTER", "NODES"]).contains(&replica_id)
+        });
+    }
+
+    server.node(primary).pause();
+    replica.admin(&["CLUSTER", "FAILOVER", "TAKEOVER"]);
+    eventually("the subscription to move", || {
+        replica.admin(&["PUBSUB", "CHANNELS"]).contains(HOME)
+    });
+    assert!(lease.held() && validate(&lease));
+
+    // And back again, in an orderly way that leaves the connection open to a demoted server.
+    server.node(primary).resume();
+    let old = server.node(primary);
+    eventually("it to follow", || old.admin(&["INFO", "replication"]).contains("link_status:up"));
+    old.admin(&["CLUSTER", "FAILOVER"]);
+    eventually("the subscription to move back", || {
+        old.admin(&["PUBSUB", "CHANNELS"]).contains(HOME)
+    });
+    assert!(lease.held() && validate(&lease));
+}
