@@ -19,6 +19,7 @@ use self::cluster::Cluster;
 use self::settings::Settings;
 use self::wire::{Compare, Op, Range, Status, Txn};
 use super::open::Opener;
+use super::shared_reads::SharedReads;
 use super::url::StoreUrl;
 use super::{
     Backend, Capabilities, Changes, ClaimRequest, Claimed, Ending, Finding, LeaseRef, Record,
@@ -28,10 +29,16 @@ use crate::{ErrorKind, Result};
 
 pub(super) fn opener(url: StoreUrl) -> Result<Opener> {
     let settings = Arc::new(Settings::parse(url)?);
-    Ok(Box::new(move || Arc::new(Etcd(Cluster::new(Arc::clone(&settings))))))
+    Ok(Box::new(move || {
+        let cluster = Cluster::new(Arc::clone(&settings));
+        Arc::new(Etcd { cluster, pools: SharedReads::default() })
+    }))
 }
 
-struct Etcd(Cluster);
+struct Etcd {
+    cluster: Cluster,
+    pools: SharedReads,
+}
 
 #[async_trait]
 impl Backend for Etcd {
@@ -40,50 +47,50 @@ impl Backend for Etcd {
     }
 
     async fn claim(&self, request: &ClaimRequest) -> Result<Claimed> {
-        names::claim(&self.0, request).await
+        names::claim(&self.cluster, request).await
     }
 
     async fn claim_maintenance(&self, request: &ClaimRequest) -> Result<Claimed> {
-        names::claim(&self.0, request).await
+        names::claim(&self.cluster, request).await
     }
 
     async fn validate(&self, lease: &LeaseRef) -> Result<Standing> {
-        names::validate(&self.0, lease).await
+        names::validate(&self.cluster, lease).await
     }
 
     async fn renew(&self, lease: &LeaseRef, ttl: Duration) -> Result<Standing> {
-        names::renew(&self.0, lease, ttl).await
+        names::renew(&self.cluster, lease, ttl).await
     }
 
     async fn release(&self, lease: &LeaseRef, ending: Ending) -> Result<bool> {
-        names::release(&self.0, lease, ending).await
+        names::release(&self.cluster, lease, ending).await
     }
 
     async fn holder(&self, namespace: &str, name: &str) -> Result<Option<Record>> {
-        names::holder(&self.0, namespace, name).await
+        names::holder(&self.cluster, namespace, name).await
     }
 
     async fn list(&self, namespace: &str, prefix: &str) -> Result<Vec<Record>> {
-        names::list(&self.0, namespace, prefix).await
+        names::list(&self.cluster, namespace, prefix).await
     }
 
     async fn watch(&self, namespace: &str, changes: Changes) -> Result<()> {
-        watch::watch(&self.0, namespace, &changes).await
+        watch::watch(&self.cluster, namespace, &changes).await
     }
 
     async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {
-        slots::read(&self.0, namespace, group).await
+        self.pools.share(namespace, group, slots::read(&self.cluster, namespace, group)).await
     }
 
     async fn swap_slot(&self, write: &SlotWrite) -> Result<Swapped> {
-        slots::swap(&self.0, write).await
+        slots::swap(&self.cluster, write).await
     }
 
     async fn diagnose(&self, namespace: &str) -> Result<Vec<Finding>> {
-        self.0.session().await?;
+        self.cluster.session().await?;
         let mut findings = vec![self.privileges(namespace).await?];
         // Some versions tell their status only to administrators.
-        if let Ok(status) = self.0.call(&Status {}).await {
+        if let Ok(status) = self.cluster.call(&Status {}).await {
             findings.push(Finding::ok("version", format!("etcd {}", status.version)));
             findings.extend(status.alarms.into_iter().map(|alarm| {
                 Finding::error("health", alarm, "mend the cause, then run etcdctl alarm disarm")
@@ -102,7 +109,7 @@ impl Etcd {
             then: vec![Op::get(Range::prefix(&prefix)), Op::delete(&prefix)],
             otherwise: Vec::new(),
         };
-        match self.0.call(&probe).await {
+        match self.cluster.call(&probe).await {
             Ok(_) => Ok(Finding::ok("privileges", format!("may read and write {prefix:?}"))),
             Err(error) if error.kind() == ErrorKind::BackendError => Ok(Finding::error(
                 "privileges",

@@ -1,8 +1,6 @@
 //! Slots: one lasting object each, whose countdown starts at the server's stamp.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,7 +10,6 @@ use super::object::{Kind, Object, Scope, Version, until};
 use crate::Result;
 use crate::backend::session::whole_seconds;
 use crate::backend::{Slot, SlotWrite, Slots, Swapped};
-use crate::runtime::lock;
 
 #[derive(Serialize, Deserialize)]
 struct Cell {
@@ -40,36 +37,11 @@ fn clock_ms(now: i64) -> Option<u64> {
     u64::try_from(now + 1).ok().map(|seconds| seconds * 1000)
 }
 
-/// A group's last list, and when it was asked for.
-type LastRead = tokio::sync::Mutex<Option<(Instant, Slots)>>;
-
-/// Lets claimants that read a pool together share one list, which can be a megabyte.
-#[derive(Default)]
-pub(super) struct Reader(Mutex<HashMap<String, Weak<LastRead>>>);
-
-impl Reader {
-    pub(super) async fn read(&self, api: &Api, namespace: &str, group: &str) -> Result<Slots> {
-        let (called, selector) =
-            (Instant::now(), Scope { kind: Kind::Slot, namespace, group }.selector());
-        let queue = self.queue(&selector);
-        let mut last = queue.lock().await;
-        // A list that was asked for after this call began is as fresh as one of its own.
-        if let Some((_, slots)) = last.as_ref().filter(|(asked, _)| *asked > called) {
-            return Ok(slots.clone());
-        }
-        let asked = Instant::now();
-        let Dated { value, now } = api.list(&selector).await?;
-        let slots = value.iter().map(|object| slot(object, now)).collect::<Result<_>>()?;
-        Ok(last.insert((asked, Slots::new(slots, clock_ms(now)))).1.clone())
-    }
-
-    fn queue(&self, selector: &str) -> Arc<LastRead> {
-        let mut queues = lock(&self.0);
-        queues.retain(|_, queue| queue.strong_count() > 0);
-        let queue = queues.get(selector).and_then(Weak::upgrade).unwrap_or_default();
-        queues.insert(selector.to_owned(), Arc::downgrade(&queue));
-        queue
-    }
+pub(super) async fn read(api: &Api, namespace: &str, group: &str) -> Result<Slots> {
+    let Dated { value, now } =
+        api.list(&Scope { kind: Kind::Slot, namespace, group }.selector()).await?;
+    let slots = value.iter().map(|object| slot(object, now)).collect::<Result<_>>()?;
+    Ok(Slots::new(slots, clock_ms(now)))
 }
 
 pub(super) async fn swap(api: &Api, write: &SlotWrite) -> Result<Swapped> {
