@@ -80,6 +80,7 @@ class Etcd(Server):
         options = [f"--endpoints={endpoints}", "--dial-timeout=30s", "--command-timeout=60s"]
         if self.tls:
             options.append(f"--cacert={self.ca_file}")
+            options += [f"--cert={self.cert_file}", f"--key={self.key_file}"]
         if self.password:
             options.append(f"--user=root:{ROOT_PASSWORD}")
         return self._run("etcdctl", *options, *args, stdin=stdin)

@@ -235,6 +235,7 @@ class Server(ABC):
         connection = http.client.HTTPConnection(ports.HOST, port, timeout=5)
         if tls:
             context = ssl.create_default_context(cafile=self.ca_file)
+            context.load_cert_chain(self.cert_file, self.key_file)  # For servers that ask for one.
             connection = http.client.HTTPSConnection(ports.HOST, port, timeout=5, context=context)
         with closing(connection):
             headers = {"Authorization": f"Bearer {token}"} if token else {}
