@@ -71,18 +71,26 @@ impl MySql {
     }
 }
 
-/// Whether the whole schema is there. One of another version is an error.
-async fn has_schema(connection: &mut Conn) -> Result<bool, Fault> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Found {
+    Nothing,
+    Tables,
+    Everything,
+}
+
+/// How much of the schema this user can see. One of another version is an error.
+async fn inspect(connection: &mut Conn) -> Result<Found, Fault> {
     let rows = match query(connection, VERSION).await {
-        Err(failure) if code(&failure) == Some(NO_SUCH_TABLE) => return Ok(false),
+        Err(failure) if code(&failure) == Some(NO_SUCH_TABLE) => return Ok(Found::Nothing),
         outcome => outcome.map_err(fault)?,
     };
     let row = first(&rows)?;
     if row.optional(0)?.is_none() {
-        return Ok(false);
+        return Ok(Found::Nothing);
     }
     check_version(row.number(0)?)?;
-    Ok(row.number(1)? >= SCHEMA.matches(CREATE_PROCEDURE).count() as u64)
+    let procedures = SCHEMA.matches(CREATE_PROCEDURE).count() as u64;
+    Ok(if row.number(1)? >= procedures { Found::Everything } else { Found::Tables })
 }
 
 /// Each statement commits by itself and can run again, and the version is written last, so the next
@@ -93,14 +101,18 @@ async fn install(connection: &mut Conn) -> Result<(), Fault> {
     if first(&locked)?.optional(0)? != Some("1") {
         return Err(Error::unavailable("another client is still creating the schema").into());
     }
-    if !has_schema(connection).await? {
+    let found = inspect(connection).await?;
+    if found != Found::Everything {
         // Before the first delimiter and after the last are only orders to the mysql client.
         for statement in SCHEMA.split("$$").filter(|part| !part.contains("DELIMITER")) {
             // MySQL before 8.0.29 has no IF NOT EXISTS here.
             match query(connection, &statement.replace(CREATE_PROCEDURE, "CREATE PROCEDURE")).await
             {
                 Err(failure) if code(&failure) != Some(PROCEDURE_EXISTS) => {
-                    return Err(fault(failure).while_installing());
+                    return Err(fault(failure).while_installing(match found {
+                        Found::Tables => "a procedure is missing or hidden for lack of EXECUTE",
+                        _ => "the schema is missing",
+                    }));
                 }
                 _ => {}
             }
@@ -119,7 +131,7 @@ impl Driver for MySql {
             _ => Some(self.ssl.get(connection::ssl_options(&self.settings.tls)).await?),
         };
         let mut connection = self.hosts.find(|host| self.dial(host, ssl.as_ref())).await?;
-        if !has_schema(&mut connection).await? {
+        if inspect(&mut connection).await? != Found::Everything {
             install(&mut connection).await?;
         }
         Ok(connection)

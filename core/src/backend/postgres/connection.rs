@@ -105,8 +105,16 @@ fn may_be_about_tls(error: &DriverError) -> bool {
             *refusal.code() == SqlState::INVALID_AUTHORIZATION_SPECIFICATION
                 || refusal.message().contains("SSL required")
         }
-        None => tls::refusal(error).is_some() || describe(error).contains("does not support TLS"),
+        None => is_tls_refusal(error),
     }
+}
+
+/// The driver keeps its kinds of error private, so two of these are known only by their text.
+fn is_tls_refusal(error: &DriverError) -> bool {
+    let said = describe(error);
+    tls::refusal(error).is_some()
+        || said.ends_with("server does not support TLS")
+        || said.ends_with("invalid dns name")
 }
 
 pub(super) fn is_missing_schema(error: &DriverError) -> bool {
@@ -120,7 +128,7 @@ pub(super) fn fault(error: DriverError) -> Fault {
         return server_fault(refusal);
     }
     let message = describe(&error);
-    if tls::refusal(&error).is_some() {
+    if is_tls_refusal(&error) {
         let message = format!("{message}; check sslmode, sslrootcert and the host's name");
         return Fault::Failed(Error::backend(message));
     }

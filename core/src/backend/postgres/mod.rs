@@ -127,7 +127,7 @@ impl Postgres {
         connection.query("ROLLBACK").await.map_err(fault)?;
         match self.has_schema(connection).await? {
             true => Ok(()),
-            false => Err(fault(error).while_installing()),
+            false => Err(fault(error).while_installing("the schema is missing")),
         }
     }
 }

@@ -64,13 +64,13 @@ impl Fault {
         error
     }
 
-    /// This fault, met while creating the schema.
-    pub(crate) fn while_installing(self) -> Self {
+    /// This fault, met while creating the schema because of `lack`.
+    pub(crate) fn while_installing(self, lack: &str) -> Self {
         match self {
             Self::Failed(error) if !error.kind().may_pass() => {
                 Self::Failed(error.map_message(|why| {
                     format!(
-                        "the schema is missing and this role cannot create it ({why}); have an \
+                        "{lack}, and this role cannot create it ({why}); have an \
                          administrator run the SQL that `fencepost schema` prints"
                     )
                 }))

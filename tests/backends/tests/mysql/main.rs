@@ -1,0 +1,58 @@
+//! The MySQL backend. Each check that needs a server runs on MySQL and on MariaDB.
+
+mod connecting;
+mod running;
+mod schema;
+#[path = "../sql/mod.rs"]
+mod sql;
+
+use fencepost_backend_tests::{Options, Server};
+
+/// MySQL has nothing to wake a client with.
+const NOT_OFFERED: &[&str] = &["watching"];
+
+macro_rules! on_both {
+    ($($family:ident),*: $tests:tt) => {$(
+        mod $family {
+            use super::*;
+
+            const KIND: &str = stringify!($family);
+            on_both!($tests);
+
+            #[test]
+            fn tls_and_passwords() {
+                let Some(server) = Server::start(KIND, Options::new().tls().password()) else {
+                    return;
+                };
+                connecting::tls_and_passwords(&server);
+            }
+
+            #[test]
+            fn a_skewed_client_changes_nothing() {
+                let test = format!("{KIND}::a_skewed_client_changes_nothing");
+                sql::a_skewed_client_changes_nothing(&test, || Server::start(KIND, Options::new()));
+            }
+        }
+    )*};
+    ([$($module:ident::$test:ident,)*]) => {$(
+        #[test]
+        fn $test() {
+            let Some(server) = Server::start(KIND, Options::new()) else { return };
+            $module::$test(&server);
+        }
+    )*};
+}
+
+on_both!(mysql, mariadb: [
+    running::behaves,
+    running::survives_network_faults,
+    running::storage_returns,
+    running::the_servers_defaults_change_nothing,
+    running::locks_and_deadlocks,
+    running::the_token_column_recipe_works,
+    sql::leases_and_tokens_outlast_restarts,
+    schema::reads_version_1_and_refuses_a_newer_one,
+    schema::the_documented_grants_are_enough_and_each_is_needed,
+    connecting::takes_urls_as_people_write_them,
+    connecting::a_replica_never_says_yes,
+]);
