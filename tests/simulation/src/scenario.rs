@@ -1,0 +1,186 @@
+//! One seed's run: faults for a while, then calm, in which everyone must recover.
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use fencepost::ClaimOptions;
+
+use crate::actors::{NAMES, POOL_SIZE, Process, Stage, machine_options};
+use crate::{MS, Network, SECOND, Weather, World};
+
+const STORM: u64 = 100 * SECOND;
+/// Longer than any ceiling can be ahead: a clock jump, a drift, a TTL and a repeated request.
+const RECOVERY_LIMIT: u64 = 400 * SECOND;
+
+/// What some runs did. Two runs of one seed give the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Runs.
+    pub seeds: u64,
+    /// Pauses, crashes, partitions, clock jumps and revokes, and messages lost, repeated or stalled.
+    pub faults: u64,
+    /// Requests to the store.
+    pub requests: u64,
+    /// Names and machine IDs that reached their callers.
+    pub grants: u64,
+    /// Looks at a guard.
+    pub checks: u64,
+    /// IDs and nonces.
+    pub values: u64,
+    /// Virtual nanoseconds.
+    pub nanos: u128,
+}
+
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            seeds: self.seeds + other.seeds,
+            faults: self.faults + other.faults,
+            requests: self.requests + other.requests,
+            grants: self.grants + other.grants,
+            checks: self.checks + other.checks,
+            values: self.values + other.values,
+            nanos: self.nanos + other.nanos,
+        }
+    }
+}
+
+/// Runs `seeds` on every core. The error is a seed that broke a promise.
+pub fn run_seeds(seeds: Range<u64>) -> Result<Tally, u64> {
+    let next = AtomicU64::new(seeds.start);
+    let work = || {
+        let mine = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|seed| *seed < seeds.end);
+        let mut tallies = mine.map(|seed| catch_unwind(|| run_seed(seed)).map_err(|_| seed));
+        let total: Result<Tally, u64> =
+            tallies.try_fold(Tally::default(), |total, tally| Ok(total + tally?));
+        total.inspect_err(|_| next.store(seeds.end, Relaxed))
+    };
+    std::thread::scope(|scope| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        let mut totals =
+            threads.into_iter().map(|thread| thread.join().expect("panics are caught"));
+        totals.try_fold(Tally::default(), |total, tally| Ok(total + tally?))
+    })
+}
+
+/// Runs one seed, and panics if it breaks a promise.
+pub fn run_seed(seed: u64) -> Tally {
+    let world = World::new(seed);
+    let network = Network::new(&world, world.pick(0..80_000) as i64 - 40_000);
+    let (is_over, grants, checks) = Default::default();
+    let stage = Arc::new(Stage {
+        world: Arc::clone(&world),
+        network: Arc::clone(&network),
+        is_over,
+        grants,
+        checks,
+    });
+    let script = Arc::clone(&stage);
+    let faults = world.run(async move {
+        let mut processes: Vec<_> =
+            (0..script.world.pick(2..6)).map(|_| Process::start(&script)).collect();
+        let faults = storm(&script, &mut processes).await;
+        recover(&script, &processes).await;
+        faults
+    });
+    Tally {
+        seeds: 1,
+        faults: faults + network.mishaps.load(Relaxed),
+        requests: network.requests(),
+        grants: stage.grants.load(Relaxed),
+        checks: stage.checks.load(Relaxed),
+        values: network.ids.count(),
+        nanos: world.now().into(),
+    }
+}
+
+fn any_weather(world: &World) -> Weather {
+    let some = |most| if world.chance(50) { world.pick(0..most) } else { 0 };
+    Weather {
+        lose_requests: some(30),
+        lose_replies: some(30),
+        report_losses: some(100),
+        repeat: some(20),
+        stall: some(20),
+        request_delay: some(50 * MS),
+        reply_delay: some(if world.chance(20) { 2000 * MS } else { 50 * MS }),
+    }
+}
+
+async fn storm(stage: &Arc<Stage>, processes: &mut [Arc<Process>]) -> u64 {
+    let world = &stage.world;
+    let operator_host = world.host(0);
+    let (operator, _) = stage.network.connect(&operator_host, |_| {});
+    let (mut faults, calm) = (0, world.pick(2..15) * SECOND);
+    processes.iter().for_each(|process| process.link.set(any_weather(world)));
+    while world.now() < STORM {
+        world.sleep(world.pick(0..calm)).await;
+        let victim = &mut processes[world.pick(0..processes.len() as u64) as usize];
+        let weather = any_weather(world);
+        faults += 1;
+        match world.pick(0..12) {
+            0 => victim.host.pause(world.pick(0..5 * SECOND)),
+            1 => victim.host.pause(world.pick(0..60 * SECOND)),
+            2 => std::mem::replace(victim, Process::start(stage)).host.crash(),
+            3 => victim.link.set(Weather { lose_requests: 100, ..weather }),
+            4 => victim.link.set(Weather { lose_replies: 100, ..weather }),
+            5 => {
+                victim.host.set_wall_offset(world.pick(0..20 * SECOND) as i64 - 10 * SECOND as i64)
+            }
+            6 => victim
+                .host
+                .set_wall_offset(world.pick(0..240 * SECOND) as i64 - 120 * SECOND as i64),
+            7 => {
+                drop(operator.revoke(NAMES[world.pick(0..2) as usize]).await.expect("a sound link"))
+            }
+            8 => {
+                let id = world.pick(0..POOL_SIZE);
+                stage.network.ids.will_revoke(id);
+                operator.revoke_machine("default", id).await.expect("a sound link");
+            }
+            _ => victim.link.set(weather),
+        }
+    }
+    faults
+}
+
+async fn recover(stage: &Stage, processes: &[Arc<Process>]) {
+    let world = &stage.world;
+    stage.is_over.store(true, Relaxed);
+    for process in processes {
+        process.link.set(Weather::default());
+        process.host.set_wall_offset(0);
+    }
+    // Every machine that was left running gets an ID again by itself, while there is room for it.
+    let limit = world.now() + RECOVERY_LIMIT;
+    let machines =
+        || processes.iter().filter_map(|process| process.machine()).map(|(_, machine)| machine);
+    while machines().filter(|machine| machine.held()).count()
+        < machines().count().min(POOL_SIZE as usize)
+    {
+        assert!(world.now() < limit, "recovery: a machine did not get an ID again");
+        world.sleep(SECOND).await;
+    }
+    let wait = Duration::from_nanos(RECOVERY_LIMIT);
+    for process in processes {
+        for machine in machines() {
+            machine.release().await;
+        }
+        for name in NAMES {
+            let lease = process.client.claim(name, ClaimOptions::new().wait(wait)).await;
+            lease.expect("recovery: a name stayed busy").release().await;
+        }
+        let machine = process.client.machine(machine_options().wait(wait)).await;
+        let machine = machine.expect("recovery: the pool stayed full");
+        let id = machine.try_next_id().expect("recovery: a new machine made no ID");
+        stage.network.ids.made(world.pick(0..u64::MAX), 8, id.into(), true);
+        machine.release().await;
+    }
+}

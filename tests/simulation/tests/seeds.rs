@@ -1,0 +1,20 @@
+//! The short run of the simulation. `make simulate` is the long one.
+
+use fencepost_simulation::{run_seed, run_seeds};
+
+#[test]
+fn two_thousand_seeds_break_no_promise() {
+    let tally =
+        run_seeds(0..2000).unwrap_or_else(|seed| panic!("make simulate SEEDS=1 FIRST_SEED={seed}"));
+    // A simulation in which nothing happens would pass too.
+    assert!(tally.grants > 10 * tally.seeds && tally.faults > 10 * tally.seeds, "{tally:?}");
+    assert!(tally.values > 100 * tally.seeds && tally.checks > 100 * tally.seeds, "{tally:?}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..10 {
+        assert_eq!(run_seed(seed), run_seed(seed));
+        assert_ne!(run_seed(seed), run_seed(seed + 1));
+    }
+}

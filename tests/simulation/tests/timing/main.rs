@@ -1,0 +1,108 @@
+//! The timing rules, one at a time, in virtual time.
+
+mod claims;
+mod clocks;
+mod machines;
+mod renewal;
+mod strategies;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fencepost::backend::Capabilities;
+use fencepost::{Client, Event, EventKind, Inbox};
+use fencepost_simulation::{Host, Link, Network, Weather, World};
+
+/// A sound world with one store.
+#[derive(Clone)]
+struct Scene {
+    world: Arc<World>,
+    network: Arc<Network>,
+}
+
+struct Process {
+    host: Host,
+    client: Client,
+    link: Arc<Link>,
+    events: Inbox<Event>,
+}
+
+fn play<F: Future<Output = ()> + Send + 'static>(script: impl FnOnce(Scene) -> F) {
+    let world = World::new(1);
+    world.run(script(Scene { network: Network::new(&world, 0), world: Arc::clone(&world) }));
+}
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos() as u64
+}
+
+impl Scene {
+    fn process(&self) -> Process {
+        self.process_with(|_| {})
+    }
+
+    fn process_with(&self, narrow: impl FnOnce(&mut Capabilities)) -> Process {
+        let host = self.world.host(0);
+        let (client, link) = self.network.connect(&host, narrow);
+        Process { events: client.events(), host, client, link }
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.world.now())
+    }
+
+    /// The true time of day.
+    fn unix_ms(&self) -> u64 {
+        1_767_225_600_000 + self.now().as_millis() as u64
+    }
+
+    async fn pass(&self, duration: Duration) {
+        self.world.sleep(nanos(duration)).await;
+    }
+}
+
+impl Process {
+    /// The store stops answering, without closing the connection.
+    fn silence(&self) {
+        self.link.set(Weather { lose_requests: 100, ..Weather::default() });
+    }
+
+    /// Every request fails at once.
+    fn refuse(&self) {
+        self.link.set(Weather { lose_requests: 100, report_losses: 100, ..Weather::default() });
+    }
+
+    fn heal(&self) {
+        self.link.set(Weather::default());
+    }
+
+    fn slow_replies(&self, delay: Duration) {
+        self.link.set(Weather { reply_delay: nanos(delay), ..Weather::default() });
+    }
+
+    fn step_clock(&self, seconds: i64) {
+        self.host.set_wall_offset(seconds * 1_000_000_000);
+    }
+
+    /// The events of one kind since the last call.
+    fn saw(&self, kind: EventKind) -> Vec<Event> {
+        std::iter::from_fn(|| self.events.try_next()).filter(|event| event.kind == kind).collect()
+    }
+
+    async fn next(&self, kind: EventKind) -> Event {
+        loop {
+            let event = self.events.next().await;
+            if event.kind == kind {
+                return event;
+            }
+        }
+    }
+}
