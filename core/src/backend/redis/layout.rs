@@ -73,3 +73,12 @@ pub(super) fn slot(key: &str, text: &str, now_ms: u64) -> Result<Slot> {
     let (expires, value) = text.split_once(' ').ok_or_else(|| malformed("a slot has no value"))?;
     Ok(Slot::new(key, value, left_until(expires, now_ms)?))
 }
+
+/// Reads keys and slots in turn, with a NUL between each.
+pub(super) fn slots(joined: &str, now_ms: u64) -> Result<Vec<Slot>> {
+    let (mut parts, mut slots) = (joined.split_terminator('\0'), Vec::new());
+    while let Some(key) = parts.next() {
+        slots.push(slot(key, parts.next().unwrap_or_default(), now_ms)?);
+    }
+    Ok(slots)
+}

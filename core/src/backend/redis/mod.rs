@@ -164,14 +164,15 @@ impl Backend for Redis {
     async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {
         let home = home(namespace);
         let call = self.scripts.read_slots.call(&[&home, &group_key(&home, group)], None::<&str>);
-        let (now_ms, stored): (u64, BTreeMap<String, String>) =
-            self.router.run(&home, &call).await?;
-        let slots = stored.iter().map(|(key, text)| layout::slot(key, text, now_ms));
-        Ok(Slots::new(slots.collect::<Result<_>>()?, Some(now_ms.saturating_add(1))))
+        let (now_ms, stored): (u64, String) = self.router.run(&home, &call).await?;
+        Ok(Slots::new(layout::slots(&stored, now_ms)?, Some(now_ms.saturating_add(1))))
     }
 
     async fn swap_slot(&self, write: &SlotWrite) -> Result<Swapped> {
         let SlotWrite { namespace, group, key, expected, value, ttl } = write;
+        if key.contains('\0') || value.contains('\0') {
+            return Err(Error::invalid("a slot's key and value must not contain NUL"));
+        }
         let home = home(namespace);
         let expected = expected.as_ref().map(|slot| &slot.value);
         let arguments = (key, value, whole_ms(*ttl), self.grace_ms(), expected);
