@@ -137,13 +137,8 @@ impl Driver for MySql {
         Ok(connection)
     }
 
-    fn render(&self, calls: &[Call<'_>]) -> String {
-        let mut sql = String::new();
-        for call in calls {
-            sql.push_str(if sql.is_empty() { "CALL " } else { "; CALL " });
-            call.write(&mut sql, quote);
-        }
-        sql
+    fn statement(&self, call: Call<'_>) -> String {
+        call.to_sql("CALL", quote)
     }
 
     async fn query(&self, connection: &mut Conn, sql: &str) -> Result<Vec<Row>, Fault> {

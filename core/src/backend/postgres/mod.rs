@@ -144,14 +144,16 @@ impl Driver for Postgres {
         Ok(connection)
     }
 
-    fn render(&self, calls: &[Call<'_>]) -> String {
-        let mut sql = self.preamble.clone();
-        for call in calls {
-            sql.push_str("SELECT * FROM ");
-            call.write(&mut sql, quote);
-            sql.push(';');
-        }
-        sql
+    fn preamble(&self) -> &str {
+        &self.preamble
+    }
+
+    fn statement(&self, call: Call<'_>) -> String {
+        call.to_sql("SELECT * FROM", quote)
+    }
+
+    fn commits_once(&self) -> bool {
+        true
     }
 
     async fn query(&self, connection: &mut Connection, sql: &str) -> Result<Vec<Row>, Fault> {

@@ -87,6 +87,7 @@ BEGIN
 END $$;
 
 -- The rest is the library's own, and expects READ COMMITTED. Durations are in microseconds.
+-- One transaction may make many calls of one function, in the order of their names.
 -- Sequential scans are off because a plan cached while a table was empty outlives its growth.
 
 CREATE OR REPLACE FUNCTION fencepost_left(deadline timestamptz, at_time timestamptz)
@@ -158,7 +159,6 @@ BEGIN
             UPDATE fencepost_leases l SET wanted = true
             WHERE l.namespace = _namespace AND l.name = _name;
         END IF;
-        PERFORM set_config('synchronous_commit', 'off', true);
         verdict := 'busy';
         token := _old.token;
         claim_id := _old.claim_id;

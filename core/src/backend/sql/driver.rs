@@ -24,22 +24,21 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Appends `routine(arguments)`. `quote` appends a text as a literal of the dialect.
-    pub(crate) fn write(&self, sql: &mut String, quote: fn(&mut String, &str)) {
-        sql.push_str(self.routine);
-        sql.push('(');
+    /// `verb routine(arguments)`. `quote` appends a text as a literal of the dialect.
+    pub(crate) fn to_sql(self, verb: &str, quote: fn(&mut String, &str)) -> String {
+        let mut sql = format!("{verb} {}(", self.routine);
         for (index, argument) in self.arguments.iter().enumerate() {
             if index > 0 {
                 sql.push(',');
             }
             match *argument {
-                Argument::Text(text) => quote(sql, text),
+                Argument::Text(text) => quote(&mut sql, text),
                 Argument::Number(number) => sql.push_str(&number.to_string()),
                 Argument::Flag(flag) => sql.push_str(if flag { "TRUE" } else { "FALSE" }),
                 Argument::Null => sql.push_str("NULL"),
             }
         }
-        sql.push(')');
+        sql + ")"
     }
 }
 
@@ -94,8 +93,26 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// A connection to the primary, on which the schema exists and is of a known version.
     async fn connect(&self) -> Result<Self::Connection, Fault>;
 
-    /// The one message that makes these calls in order.
-    fn render(&self, calls: &[Call<'_>]) -> String;
+    /// What starts each message: nothing, or statements that end with a semicolon.
+    fn preamble(&self) -> &str {
+        ""
+    }
+
+    /// The statement that makes this call.
+    fn statement(&self, call: Call<'_>) -> String;
+
+    /// Whether a message is one transaction, so that calls are cheaper together than apart.
+    fn commits_once(&self) -> bool {
+        false
+    }
+
+    fn message(&self, statements: impl Iterator<Item = impl AsRef<str>>) -> String {
+        statements.fold(self.preamble().to_owned(), |sql, next| sql + next.as_ref() + ";")
+    }
+
+    fn render(&self, calls: &[Call<'_>]) -> String {
+        self.message(calls.iter().map(|&call| self.statement(call)))
+    }
 
     /// The rows of all the statements in `sql`, once they have committed.
     async fn query(&self, connection: &mut Self::Connection, sql: &str) -> Result<Vec<Row>, Fault>;

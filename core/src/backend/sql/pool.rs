@@ -11,6 +11,8 @@ use crate::Result;
 use crate::runtime::lock;
 
 const CLOSE_IDLE_AFTER: Duration = Duration::from_secs(30);
+/// A caller that gives up sooner than this has learnt nothing about the server.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(250);
 const MOST_CONFLICTS: u32 = 5;
 
 pub(super) struct Pool<D: Driver> {
@@ -24,13 +26,18 @@ pub(super) struct Pool<D: Driver> {
     idle: Mutex<Vec<(Instant, D::Connection)>>,
 }
 
-/// Closes the idle connections unless a request ends well. What silenced or broke one connection
-/// has probably done the same to them, and finding out one time-out at a time would cost leases.
-struct Doubt<'a, D: Driver>(&'a Pool<D>);
+/// Closes the idle connections if a request is abandoned after a silence. They are probably as dead
+/// as its own, and finding that out one time-out at a time would cost leases.
+struct Doubt<'a, D: Driver> {
+    pool: &'a Pool<D>,
+    sent_at: Instant,
+}
 
 impl<D: Driver> Drop for Doubt<'_, D> {
     fn drop(&mut self) {
-        lock(&self.0.idle).clear();
+        if self.sent_at.elapsed() >= SUSPICIOUS_SILENCE {
+            lock(&self.pool.idle).clear();
+        }
     }
 }
 
@@ -40,11 +47,23 @@ impl<D: Driver> Pool<D> {
         Self { driver, size, turns: Semaphore::new(size), withheld, idle }
     }
 
+    /// The right to one connection, granted in order of arrival.
+    pub(super) async fn turn(&self) -> SemaphorePermit<'_> {
+        self.turns.acquire().await.expect("the semaphore is never closed")
+    }
+
     /// Runs `sql`, which must be safe to run twice.
     pub(super) async fn query(&self, sql: &str) -> Result<Vec<Row>> {
+        self.query_in(self.turn().await, sql).await
+    }
+
+    pub(super) async fn query_in<'a>(
+        &'a self,
+        mut turn: SemaphorePermit<'a>,
+        sql: &str,
+    ) -> Result<Vec<Row>> {
         let (mut conflicts, mut may_reconnect) = (0, true);
         loop {
-            let turn = self.turns.acquire().await.expect("the semaphore is never closed");
             let idle = lock(&self.idle).pop();
             let reused = idle.is_some();
             let outcome = match idle {
@@ -58,18 +77,23 @@ impl<D: Driver> Pool<D> {
                 Ok(rows) => return Ok(rows),
                 Err(Fault::Lost(_)) if reused && may_reconnect => may_reconnect = false,
                 Err(Fault::Conflict(_)) if conflicts < MOST_CONFLICTS => conflicts += 1,
-                Err(Fault::Crowded(error)) => self.withhold(turn).ok_or(error)?,
+                Err(Fault::Crowded(error)) => {
+                    self.withhold(turn).ok_or(error)?;
+                    turn = self.turn().await;
+                }
                 Err(fault) => return Err(fault.into_error()),
             }
         }
     }
 
     async fn run(&self, mut connection: D::Connection, sql: &str) -> Result<Vec<Row>, Fault> {
-        let doubt = Doubt(self);
+        let doubt = Doubt { pool: self, sent_at: Instant::now() };
         let outcome = self.driver.query(&mut connection, sql).await;
-        if !matches!(outcome, Err(Fault::Lost(_) | Fault::Crowded(_))) {
-            std::mem::forget(doubt);
-            lock(&self.idle).push((Instant::now(), connection));
+        std::mem::forget(doubt);
+        match outcome {
+            Err(Fault::Lost(_)) => lock(&self.idle).clear(),
+            Err(Fault::Crowded(_)) => {}
+            _ => lock(&self.idle).push((Instant::now(), connection)),
         }
         outcome
     }

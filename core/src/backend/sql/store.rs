@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::Argument::{self, Flag, Null, Number, Text};
+use super::batch::Batches;
 use super::pool::Pool;
 use super::rows::malformed;
 use super::{Call, Driver, Row, first};
@@ -27,6 +28,7 @@ const SWEEP: Call<'static> = Call { routine: "fencepost_sweep", arguments: &[Num
 
 pub(crate) struct SqlStore<D: Driver> {
     shared: Arc<Shared<D>>,
+    batches: Batches,
     housekeeper: Once,
     has_claimed: AtomicBool,
 }
@@ -49,16 +51,33 @@ impl<D: Driver> SqlStore<D> {
     pub(crate) fn open(driver: D, pool_size: usize) -> Arc<dyn Backend> {
         let shared = Shared { pool: Pool::new(driver, pool_size), leased_at: Mutex::new(None) };
         let (housekeeper, has_claimed) = (Once::new(), AtomicBool::new(false));
-        Arc::new(Self { shared: Arc::new(shared), housekeeper, has_claimed })
+        Arc::new(Self {
+            shared: Arc::new(shared),
+            batches: Batches::default(),
+            housekeeper,
+            has_claimed,
+        })
     }
 
     fn driver(&self) -> &D {
         &self.shared.pool.driver
     }
 
-    async fn query(&self, sql: &str) -> Result<Vec<Row>> {
+    fn pool(&self) -> &Pool<D> {
         self.housekeeper.call_once(|| drop(tokio::spawn(keep_house(Arc::downgrade(&self.shared)))));
-        self.shared.pool.query(sql).await
+        &self.shared.pool
+    }
+
+    async fn query(&self, sql: &str) -> Result<Vec<Row>> {
+        self.pool().query(sql).await
+    }
+
+    /// Under load, this call may share its transaction with others of the same routine.
+    async fn call_in_batch(&self, lease: (&str, &str), call: Call<'_>) -> Result<Vec<Row>> {
+        match self.driver().commits_once() {
+            true => self.batches.call(self.pool(), lease, call).await,
+            false => self.call(call.routine, call.arguments).await,
+        }
     }
 
     async fn call(&self, routine: &'static str, arguments: &[Argument<'_>]) -> Result<Vec<Row>> {
@@ -110,10 +129,12 @@ impl<D: Driver> Backend for SqlStore<D> {
             Flag(request.is_maintenance()),
             Flag(request.waiting),
         ];
-        let calls = [Call { routine: "fencepost_claim", arguments: &arguments }, SWEEP];
-        // The first claim sweeps too, for stores whose clients all exit before the first round.
-        let count = if self.has_claimed.swap(true, Ordering::Relaxed) { 1 } else { 2 };
-        let rows = self.query(&self.driver().render(&calls[..count])).await?;
+        let call = Call { routine: "fencepost_claim", arguments: &arguments };
+        let rows = match self.has_claimed.swap(true, Ordering::Relaxed) {
+            true => self.call_in_batch((&request.namespace, &request.name), call).await?,
+            // The first claim sweeps too, for stores whose clients all exit before the first round.
+            false => self.query(&self.driver().render(&[call, SWEEP])).await?,
+        };
         let row = first(&rows)?;
         match row.text(0)? {
             "granted" => Ok(request.granted(row.number(1)?)),
@@ -140,7 +161,8 @@ impl<D: Driver> Backend for SqlStore<D> {
         let LeaseRef { namespace, name, claim_id, .. } = lease;
         let arguments =
             [Text(namespace), Text(name), token(lease.token), Text(claim_id), micros(ttl)];
-        match first(&self.call("fencepost_renew", &arguments).await?)?.text(0)? {
+        let call = Call { routine: "fencepost_renew", arguments: &arguments };
+        match first(&self.call_in_batch((namespace, name), call).await?)?.text(0)? {
             "current" => Ok(Standing::Current),
             "superseded" => Ok(Standing::Superseded),
             "gone" => Ok(Standing::Gone),
@@ -157,7 +179,13 @@ impl<D: Driver> Backend for SqlStore<D> {
             Flag(ending == Ending::Released),
             Flag(ending == Ending::Revoked),
         ];
-        match first(&self.call("fencepost_release", &arguments).await?)?.text(0)? {
+        let call = Call { routine: "fencepost_release", arguments: &arguments };
+        let rows = match ending {
+            Ending::Released => self.call_in_batch((&lease.namespace, &lease.name), call).await?,
+            // These must be flushed, and a holder's own release spares its whole batch that.
+            _ => self.call(call.routine, call.arguments).await?,
+        };
+        match first(&rows)?.text(0)? {
             "live" => Ok(true),
             "stale" => Ok(false),
             _ => Err(malformed()),

@@ -187,6 +187,38 @@ fn the_pool_is_bounded_and_makes_do_with_less() {
 }
 
 #[test]
+fn waiting_calls_share_a_transaction_and_not_a_fate() {
+    let Some(server) = start() else { return };
+    let claim_all = |client: &fencepost::Client, names: &[String]| {
+        let claims = names.iter().map(|name| client.claim(name, patient().supersede(true)));
+        fencepost::host::block_on(futures_util::future::join_all(claims))
+    };
+    let url = with_query(server.url(), "pool_size=1");
+    let mut names: Vec<_> = (0..100).map(|index| format!("job {index}")).collect();
+    let leases = claim_all(&connect(&url), &names);
+    assert!(count(&server, "SELECT count(DISTINCT xmin::text) FROM fencepost_leases") < 50);
+    let stored = connect(&url).list("").unwrap();
+    for lease in leases.iter().map(|lease| lease.as_ref().unwrap()) {
+        assert!(stored.iter().any(|e| (&*e.name, e.token) == (lease.name(), lease.token())));
+    }
+
+    // Two clients want the same names in opposite orders.
+    std::thread::scope(|scope| {
+        for names in [names.clone(), names.iter().rev().cloned().collect()] {
+            let client = connect(&url);
+            scope.spawn(move || assert!(claim_all(&client, &names).iter().all(Result::is_ok)));
+        }
+    });
+
+    server.admin(&["ALTER TABLE fencepost_leases ADD CHECK (name <> 'refused')"]);
+    names.insert(50, "refused".to_owned());
+    let outcomes = claim_all(&connect(&url), &names);
+    let failed: Vec<_> = (0..names.len()).filter(|&index| outcomes[index].is_err()).collect();
+    assert_eq!(failed, [50]);
+    assert_eq!(count(&server, "SELECT sum(deadlocks) FROM pg_stat_database"), 0);
+}
+
+#[test]
 fn the_token_column_recipe_works() {
     let Some(server) = start() else { return };
     let rows_changed = |sql: &str| {
