@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::tenancy::{POLICY, Won, hold};
@@ -123,6 +124,8 @@ impl Claim {
         let (mut polls, mut retries) =
             (Backoff::starting_at(FIRST_POLL), Backoff::starting_at(FIRST_RETRY));
         loop {
+            // This request answers any report so far, which would else cost its winner a renewal.
+            self.interest.wake.notified().now_or_never();
             let sent_at = env.now();
             self.request.details.acquired_at_ms = env.unix_ms();
             let outcome = self.attempt(sent_at, reply).await?;
