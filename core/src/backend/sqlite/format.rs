@@ -68,6 +68,7 @@ pub(super) fn finish_creating(sql: &Connection) -> Outcome<()> {
 }
 
 pub(super) fn check_integrity(sql: &Connection) -> Outcome<()> {
+    sql.prepare("SELECT 1 FROM store, leases, floors, slots, endings")?;
     match sql.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.as_str() {
         "ok" => Ok(()),
         damage => Err(corrupt(damage.replace('\n', " "))),

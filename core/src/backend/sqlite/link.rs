@@ -90,10 +90,12 @@ impl Link {
     }
 
     /// SQLite rewinds the log at a connection's second write, which brief processes may never make.
-    pub(super) fn trim_log(&self, _gate: &Gate) {
-        if fs::metadata(&self.parts[1].0).is_ok_and(|log| log.len() > LONGEST_LOG_BYTES) {
-            // It is only housekeeping, and the next connection tries again.
-            drop(self.sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())));
-        }
+    pub(super) fn has_overgrown_log(&self) -> bool {
+        fs::metadata(&self.parts[1].0).is_ok_and(|log| log.len() > LONGEST_LOG_BYTES)
+    }
+
+    /// Moves the log's contents into the file. If that fails they are still safe in the log.
+    pub(super) fn fold_log(&self, _gate: &Gate) {
+        drop(self.sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())));
     }
 }

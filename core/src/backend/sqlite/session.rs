@@ -162,13 +162,15 @@ impl State {
             Err(Fault::NeedsSync) => run(true),
             outcome => outcome,
         };
-        if is_new && outcome.is_ok() {
-            link.trim_log(&gate);
+        if let Ok((_, sequel)) = &outcome
+            && (sequel.fold_log.get() || (is_new && link.has_overgrown_log()))
+        {
+            link.fold_log(&gate);
         }
         handles.link = Some(link).filter(|_| !matches!(outcome, Err(Fault::Unusable(_))));
         drop(gate);
-        let (answer, rings) = outcome?;
-        if rings {
+        let (answer, sequel) = outcome?;
+        if sequel.wake_watchers.get() {
             file.ring();
         }
         (self.trusted, self.orphaned, self.last_turn) = (true, false, Some(Instant::now()));

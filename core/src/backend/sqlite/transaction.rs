@@ -19,9 +19,15 @@ pub(super) struct Transaction<'a> {
     pub(super) now: u64,
     /// The most that this backend object has drawn from any token source.
     pub(super) highest_drawn: &'a Cell<u64>,
-    /// Whether to wake the watchers once it has committed.
-    pub(super) rings: Cell<bool>,
+    pub(super) sequel: Sequel,
     synced: bool,
+}
+
+/// What to do once a transaction has committed.
+#[derive(Clone, Default)]
+pub(super) struct Sequel {
+    pub(super) wake_watchers: Cell<bool>,
+    pub(super) fold_log: Cell<bool>,
 }
 
 impl<'a> Transaction<'a> {
@@ -33,8 +39,8 @@ impl<'a> Transaction<'a> {
         highest_drawn: &'a Cell<u64>,
         synced: bool,
     ) -> Outcome<Self> {
-        let (sql, now, rings) = (&link.sql, boot.host_ns(), Cell::new(false));
-        let transaction = Self { sql, file, now, highest_drawn, rings, synced };
+        let (sql, now, sequel) = (&link.sql, boot.host_ns(), Sequel::default());
+        let transaction = Self { sql, file, now, highest_drawn, sequel, synced };
         if synced {
             sql.execute_batch("PRAGMA synchronous = FULL")?;
         }
@@ -44,13 +50,12 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
-    /// Returns whether to wake the watchers.
-    pub(super) fn commit(self) -> Outcome<bool> {
+    pub(super) fn commit(self) -> Outcome<Sequel> {
         self.execute("COMMIT", [])?;
-        Ok(self.rings.get())
+        Ok(self.sequel.clone())
     }
 
-    /// Brings the rows up to date with a reboot, or with having been copied to another file.
+    /// Brings the rows up to date with a reboot, a copy to another file, or a new log.
     fn catch_up(&self, link: &Link, boot: &Boot) -> Outcome<()> {
         let (file, log) = (self.file.id.to_string(), link.log_id().to_string());
         let mut compare =
@@ -70,14 +75,15 @@ impl<'a> Transaction<'a> {
             self.end_the_last_boot()?;
         }
         if !same_boot || !same_file {
-            // The marks were on another inode, and the last draws may not have reached this one.
-            self.sql.execute_batch(
-                "UPDATE leases SET mark = NULL;
-                 UPDATE slots SET mark = NULL;
-                 UPDATE store SET drawn = reserved, sweep_at_ns = 0;",
-            )?;
+            // Nobody locks these marks on this inode, which proves nothing.
+            self.sql
+                .execute_batch("UPDATE leases SET mark = NULL; UPDATE slots SET mark = NULL")?;
         }
-        self.execute("UPDATE store SET boot = ?, file = ?, log = ?", [&boot.id, &file, &log])
+        // The last draws may have been lost with the power, or with the log.
+        self.execute(
+            "UPDATE store SET boot = ?, file = ?, log = ?, drawn = reserved, sweep_at_ns = 0",
+            [&boot.id, &file, &log],
+        )
     }
 
     fn end_the_last_boot(&self) -> Outcome<()> {

@@ -42,7 +42,7 @@ impl Drop for ClosedElsewhere {
 
 impl Transaction<'_> {
     pub(super) fn announce(&self, namespace: &str, name: &str, token: u64) -> Outcome<()> {
-        self.rings.set(true);
+        self.sequel.wake_watchers.set(true);
         self.execute(
             "INSERT INTO endings VALUES (NULL, ?, ?, ?)",
             params![namespace, name, token],
@@ -72,6 +72,12 @@ fn gone() -> Error {
 }
 
 pub(super) async fn watch(worker: &Worker, namespace: &str, changes: &Changes) -> Result<()> {
+    // Requests run in order, so the first subscription is as good as made. Saying so now spares the
+    // first holder a needless renewal just as its claim returns, when it may be about to pause.
+    let is_first_request = !worker.has_started();
+    if is_first_request {
+        changes.resync();
+    }
     let subscribe = worker.transact(IfGone::Answer(None), |transaction| {
         let bell = Bell::on(&transaction.file.path).map_err(|error| Fault::Refused(deaf(error)))?;
         Ok(Some((bell, transaction.cursor()?)))
@@ -80,7 +86,9 @@ pub(super) async fn watch(worker: &Worker, namespace: &str, changes: &Changes) -
     let listener = bell.listen();
     let _bell = ClosedElsewhere(Some(bell));
     let listener = listener.map_err(deaf)?;
-    changes.resync();
+    if !is_first_request {
+        changes.resync();
+    }
     let mut look_again = false;
     loop {
         let heard = tokio::select! {

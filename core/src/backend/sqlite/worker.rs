@@ -34,6 +34,10 @@ impl Worker {
         Self { path, jobs: Mutex::default() }
     }
 
+    pub(super) fn has_started(&self) -> bool {
+        lock(&self.jobs).is_some()
+    }
+
     fn submit(&self, job: Job) -> Result<()> {
         let mut jobs = lock(&self.jobs);
         let unsent = match &*jobs {

@@ -1,0 +1,44 @@
+//! The embedded store, with real processes.
+
+mod actor;
+mod bad_stores;
+mod deaths;
+mod files;
+mod forks;
+mod frozen;
+mod process;
+mod reboots;
+mod scratch;
+mod sharing;
+
+use fencepost_backend_tests as suite;
+
+use self::scratch::Scratch;
+
+#[test]
+fn behaves() {
+    suite::behaves(&Scratch::new().url);
+}
+
+#[test]
+fn many_clients_start_at_once() {
+    suite::many_clients_start_at_once(&Scratch::new().url);
+}
+
+#[test]
+fn a_crowd_fills_a_pool() {
+    suite::a_crowd_fills_a_pool(&Scratch::new().url);
+}
+
+#[test]
+fn storage_returns() {
+    let store = Scratch::new();
+    store.client().list("").unwrap();
+    suite::storage_returns(&store.url, 16, || {
+        let pages =
+            "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count";
+        store.number(pages) as u64
+    });
+    let log = std::fs::metadata(store.beside("-wal")).unwrap().len();
+    assert!(log < 5_000_000, "the log has {log} bytes");
+}
