@@ -9,15 +9,17 @@ use serde_json::json;
 use super::api::{Api, Dated};
 use super::object::{Kind, Object, Scope};
 use super::tenure::{Found, Phase, Tenure};
-use crate::Result;
 use crate::backend::rules::{self, Verdict};
 use crate::backend::session::whole_seconds;
 use crate::backend::{ClaimRequest, Claimed, Ending, LeaseRef, Record, Standing};
+use crate::{ErrorKind, Result};
 
 /// How long a superseding claim lets a rival finish its second write. Without this, a few of
 /// them could keep undoing each other's first.
 const PATIENCE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(25);
+/// How long a claim that stops between its writes keeps the name busy.
+const HALF_MADE_TTL: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 struct Floor {
@@ -79,7 +81,7 @@ async fn win(api: &Api, request: &ClaimRequest, over: Option<&Found>) -> Result<
         phase: Phase::Won,
         token: rules::token(request, 0, replaced.unwrap_or(0))?,
         replaced,
-        ttl_seconds: whole_seconds(request.ttl),
+        ttl_seconds: whole_seconds(request.ttl.min(HALF_MADE_TTL)),
         renewed_from: None,
         renewals: 0,
         hold_until: 0,
@@ -90,15 +92,21 @@ async fn win(api: &Api, request: &ClaimRequest, over: Option<&Found>) -> Result<
 
 /// The token, or `None` if someone else got in between.
 async fn grant(api: &Api, request: &ClaimRequest, won: &Found) -> Result<Option<u64>> {
+    let outcome = record_token(api, request, won).await;
+    // No retry will come to finish this claim, so the name is given back.
+    if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Unavailable) {
+        let _ = api.delete(&won.object).await;
+    }
+    outcome
+}
+
+async fn record_token(api: &Api, request: &ClaimRequest, won: &Found) -> Result<Option<u64>> {
     // Read after the win, the floor covers every earlier grant: each wrote it before it was made.
     let floors = Scope::of(Kind::Floor, &request.namespace);
     let floor_name = floors.object_name(&request.name);
     let stored = api.get(&floor_name).await?.value;
     let floor = stored.as_ref().map(|it| it.state::<Floor>()).transpose()?.map_or(0, |it| it.token);
-    let token = match rules::token(request, won.record.token, floor) {
-        Ok(token) => token,
-        Err(exhausted) => return api.delete(&won.object).await.and(Err(exhausted)),
-    };
+    let token = rules::token(request, won.record.token, floor)?;
     if token > won.object.revision()? {
         let raised = floors.object(&request.name, &Floor { token }, json!({}));
         let over = stored.as_ref().map(|stored| &stored.metadata.version);

@@ -155,5 +155,6 @@ fn each_missing_right_is_named(server: &Server) {
         assert_eq!(error.kind(), ErrorKind::BackendError, "{error}");
         assert!(error.message().contains(&format!("allows {verb:?} on leases")), "{error}");
         assert!(privileges().message.starts_with(&format!("may not {verb} leases")));
+        assert_eq!(connect(server.url()).holder(verb).unwrap(), None);
     }
 }
