@@ -104,14 +104,12 @@ impl StoreUrl {
         };
         let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         // Part of a password may have been taken for the host, and the rest for what follows it.
-        let split_password = !authority.is_empty()
-            && (path.contains('@')
-                || (credentials.is_empty()
-                    && hosts.contains(':')
-                    && path.is_empty()
-                    && query.contains('@')));
+        let split_password = (!authority.is_empty() && path.contains('@'))
+            || (authority.contains(':') && query.contains('@'));
         if split_password || hosts.contains('#') || path.contains('#') {
-            return Err(bad_url(format!("it has a stray @ or #; {ESCAPE_ADVICE}")));
+            return Err(bad_url(format!(
+                "it has a stray @ or #; write %40 or %23, and {ESCAPE_ADVICE}"
+            )));
         }
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let optional =
@@ -194,8 +192,16 @@ mod tests {
 
     #[test]
     fn an_unescaped_password_is_refused_and_not_echoed() {
-        for password in ["hun/ter2", "1234/ter2", "1234?ter2", "1234?ter2=x", "ter2%ff", "ter2%00"]
-        {
+        for password in [
+            "hun/ter2",
+            "1234/ter2",
+            "1234?ter2",
+            "1234?ter2=x",
+            "a@b?ter2=x",
+            "12/0?ter2=x",
+            "ter2%ff",
+            "ter2%00",
+        ] {
             let error = StoreUrl::parse(&format!("redis://user:{password}@host")).err().unwrap();
             assert!(error.message().contains("percent-encode"), "{error}");
             assert!(!error.message().contains("ter2"), "{error}");
