@@ -157,9 +157,10 @@ impl Actor {
                 // SAFETY: it takes no pointer.
                 unsafe { libc::umask(u32::from_str_radix(mask, 8).unwrap()) };
             }
-            // SAFETY: they take no pointer.
             ["stop-being-root"] => {
-                assert!(unsafe { libc::getuid() != 0 || libc::setuid(65534) == 0 })
+                // SAFETY: they take no pointer.
+                let unprivileged = unsafe { libc::getuid() != 0 || libc::setuid(65534) == 0 };
+                assert!(unprivileged);
             }
             ["limit-files-to", bytes] => {
                 let rlim_cur = bytes.parse().unwrap();
