@@ -1,0 +1,217 @@
+"use strict";
+
+// Checks of type. Each takes a value and its name, and returns what is safe to hand to the core,
+// which checks the limits. No message quotes a string, since it may be a URL or a key.
+
+const { isUint8Array } = require("node:util/types");
+const { InvalidArgument } = require("./errors.js").KINDS;
+
+/**
+ * @template T
+ * @typedef {(value: unknown, what: string) => T} Check
+ */
+
+const LARGEST_ID = 2n ** 64n - 1n;
+
+/** @param {unknown} value */
+function tagOf(value) {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+/**
+ * @param {unknown} value
+ * @param {string} what
+ * @param {string} wanted
+ */
+function refusal(value, what, wanted) {
+  let given = `a value of type ${typeof value === "object" ? tagOf(value) : typeof value}`;
+  if (value == null || typeof value === "number" || typeof value === "boolean") given = `${value}`;
+  if (typeof value === "bigint") given = `${value}n`;
+  return new InvalidArgument(`${what} must be ${wanted}, not ${given}`);
+}
+
+/** @type {Check<string>} */
+function text(value, what) {
+  if (typeof value !== "string") throw refusal(value, what, "a string");
+  if (value.isWellFormed()) return value;
+  throw new InvalidArgument(`${what} has a lone surrogate, so it has no form in UTF-8`);
+}
+
+/** @type {Check<boolean>} */
+function flag(value, what) {
+  if (typeof value === "boolean") return value;
+  throw refusal(value, what, "true or false");
+}
+
+/** @type {Check<number>} */
+function whole(value, what) {
+  if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) return value;
+  throw refusal(value, what, "a whole number from 0 to 2^53 - 1");
+}
+
+/**
+ * JSON has no infinity, and to the core the largest number is for ever too.
+ * @type {Check<number>}
+ */
+function duration(value, what) {
+  if (typeof value === "number" && value >= 0) return Math.min(value, Number.MAX_VALUE);
+  throw refusal(value, what, "a number of milliseconds, 0 or more");
+}
+
+/** @type {Check<bigint>} */
+function id(value, what) {
+  if (typeof value === "number" && value > Number.MAX_SAFE_INTEGER) {
+    throw new InvalidArgument(
+      `${what} is a number above 2^53 - 1, so it may have been rounded; keep IDs as bigints or strings`,
+    );
+  }
+  const converts =
+    Number.isSafeInteger(value) || (typeof value === "string" && /^[0-9]{1,20}$/.test(value));
+  const exact = converts ? BigInt(/** @type {number | string} */ (value)) : value;
+  if (typeof exact === "bigint" && exact >= 0n && exact <= LARGEST_ID) return exact;
+  throw refusal(value, what, "a bigint or a string of decimal digits, from 0 to 2^64 - 1");
+}
+
+/** @type {Check<Uint8Array>} */
+function bytes(value, what) {
+  if (isUint8Array(value)) return value;
+  throw refusal(value, what, "a Buffer or a Uint8Array");
+}
+
+/** @type {Check<(...args: any[]) => unknown>} */
+function callback(value, what) {
+  if (typeof value === "function") return /** @type {() => unknown} */ (value);
+  throw refusal(value, what, "a function");
+}
+
+/**
+ * Judged by its shape, since test environments bring an AbortSignal of their own.
+ * @type {Check<AbortSignal>}
+ */
+function signal(value, what) {
+  const given = /** @type {AbortSignal | undefined} */ (value);
+  if (typeof given?.aborted === "boolean" && typeof given.addEventListener === "function") {
+    return given;
+  }
+  throw refusal(value, what, "an AbortSignal");
+}
+
+/**
+ * Refuses a Map, a URL and the like, whose contents would be ignored in silence.
+ * @type {Check<Record<string, unknown>>}
+ */
+function object(value, what) {
+  if (tagOf(value) === "Object") return /** @type {Record<string, unknown>} */ (value);
+  throw refusal(value, what, "a plain object");
+}
+
+/** @type {Check<Record<string, string>>} */
+function metadata(value, what) {
+  const pairs = Object.entries(object(value, what)).map(([key, item]) => [
+    text(key, `a key of ${what}`),
+    text(item, `${what}[${JSON.stringify(key)}]`),
+  ]);
+  return Object.fromEntries(pairs);
+}
+
+/**
+ * @template {string | number} const T
+ * @param {T[]} choices
+ * @returns {Check<T>}
+ */
+function oneOf(...choices) {
+  return (value, what) => {
+    const found = choices.find((choice) => choice === value);
+    if (found !== undefined) return found;
+    throw refusal(value, what, choices.map((choice) => JSON.stringify(choice)).join(" or "));
+  };
+}
+
+/**
+ * @template T
+ * @param {Check<T>} check
+ * @returns {Check<T[]>}
+ */
+function arrayOf(check) {
+  return (value, what) => {
+    if (!Array.isArray(value)) throw refusal(value, what, "an array");
+    return Array.from(value, (item, index) => check(item, `${what}[${index}]`));
+  };
+}
+
+/**
+ * @template T
+ * @param {Check<T>} check
+ * @returns {Check<T | undefined>}
+ */
+function optional(check) {
+  return (value, what) => (value === undefined ? undefined : check(value, what));
+}
+
+/**
+ * @template T
+ * @param {Check<T>} check
+ * @returns {Check<T | null>}
+ */
+function nullable(check) {
+  return (value, what) => (value == null ? null : check(value, what));
+}
+
+/**
+ * An object with these fields and no others, so that a misspelt one is never taken for absent.
+ * @template {Record<string, Check<unknown>>} Fields
+ * @param {Fields} fields
+ * @returns {Check<{ [Key in keyof Fields]: ReturnType<Fields[Key]> }>}
+ */
+function shape(fields) {
+  const checks = Object.entries(fields);
+  return (value, what) => {
+    const given = object(value, what);
+    const unknown = Object.keys(given).find((key) => !Object.hasOwn(fields, key));
+    if (unknown !== undefined) {
+      const [key, known] = [JSON.stringify(unknown), Object.keys(fields).join(", ")];
+      throw new InvalidArgument(`${key} is unknown in ${what}; the known keys are ${known}`);
+    }
+    /** @type {any} */
+    const checked = {};
+    for (const [key, check] of checks) checked[key] = check(given[key], `${what}.${key}`);
+    return checked;
+  };
+}
+
+/**
+ * As `shape`, where every field and the object itself may be left out.
+ * @template {Record<string, Check<unknown>>} Fields
+ * @param {Fields} fields
+ * @returns {(value: unknown) => { [Key in keyof Fields]?: ReturnType<Fields[Key]> }}
+ */
+function options(fields) {
+  const checks = Object.entries(fields).map(([key, check]) => [key, optional(check)]);
+  const check = shape(Object.fromEntries(checks));
+  return (value) => (value === undefined ? {} : /** @type {any} */ (check(value, "options")));
+}
+
+const callOptions = options({ signal });
+const waitOptions = options({ timeoutMs: duration, signal });
+
+module.exports = {
+  arrayOf,
+  bytes,
+  callOptions,
+  callback,
+  duration,
+  flag,
+  id,
+  metadata,
+  nullable,
+  object,
+  oneOf,
+  optional,
+  options,
+  refusal,
+  shape,
+  signal,
+  text,
+  waitOptions,
+  whole,
+};

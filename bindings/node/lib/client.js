@@ -1,0 +1,323 @@
+"use strict";
+
+const { adaptBackend } = require("./backend.js");
+const check = require("./check.js");
+const { Cleanups } = require("./cleanups.js");
+const { InvalidArgument } = require("./errors.js").KINDS;
+const { leaveAtExit } = require("./exit.js");
+const { INTERNAL, handleOf, register, requireInternal } = require("./handles.js");
+const { host } = require("./host.js");
+const { keep } = require("./kept.js");
+const { Layout, layoutFrom } = require("./layout.js");
+const { Lease } = require("./lease.js");
+const { flushLogs, tell } = require("./logs.js");
+const { Machine } = require("./machine.js");
+const { native, revive } = require("./native.js");
+const { follow } = require("./queues.js");
+const { adaptStrategy } = require("./strategies.js");
+const { run } = require("./tasks.js");
+const { holders } = require("./watch.js");
+
+/** @import * as api from "../types/index.js" */
+/** @import { ClientFacts, Handles, LayoutFacts } from "../types/native.js" */
+/** @import { Plugin } from "./relay.js" */
+
+const { callOptions, duration, flag, text, whole } = check;
+const layoutHandle = handleOf("Layout");
+
+const connectOptions = check.options({
+  url: text,
+  namespace: text,
+  owner: text,
+  backend: adaptBackend,
+});
+
+const claimOptions = check.options({
+  ttlMs: duration,
+  waitMs: duration,
+  supersede: flag,
+  minToken: whole,
+  holdAtLeastMs: duration,
+  metadata: check.metadata,
+  outliveProcess: flag,
+  signal: check.signal,
+});
+
+const machineOptions = check.options({
+  pool: text,
+  strategy: adaptStrategy,
+  layout: (value, what) => layoutHandle(value, what) && /** @type {api.Layout} */ (value),
+  ids(value, what) {
+    const ends = check.arrayOf(whole)(value, what);
+    if (ends.length === 2) return ends;
+    throw new InvalidArgument(`${what} must be [first, last], not ${ends.length} numbers`);
+  },
+  identity: text,
+  ttlMs: duration,
+  renewEveryMs: duration,
+  waitMs: duration,
+  maxDriftMs: duration,
+  reacquire: flag,
+  lazy: flag,
+  signal: check.signal,
+});
+
+const nameOf = (/** @type {unknown} */ name) => text(name, "the name");
+const exportOf = (/** @type {unknown} */ exported) => text(exported, "the exported lease");
+
+/** @implements {api.Client} */
+class Client {
+  #handle;
+  #backend;
+  #cleanups = new Cleanups();
+
+  /**
+   * @param {symbol} pass
+   * @param {Handles["Client"]} handle
+   * @param {Plugin} [backend]
+   */
+  constructor(pass, handle, backend) {
+    requireInternal(pass, "connect()");
+    this.#handle = register(this, "Client", handle);
+    this.#backend = backend;
+    /** @type {ClientFacts} */
+    const facts = JSON.parse(native.clientFacts(handle));
+    this.namespace = facts.namespace;
+    this.owner = facts.owner;
+    this.url = facts.url;
+    this.capabilities = Object.freeze(facts.capabilities);
+    this.supportsMaintenance = facts.capabilities.maintenance;
+    if (backend !== undefined) {
+      const holds = () => this.stats().minRemainingMs !== null;
+      this.#cleanups.add(leaveAtExit({ holds, leave: () => native.clientClose(handle) }));
+    }
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.ClaimOptions} [options]
+   */
+  async claim(name, options) {
+    return await this.#claim(name, null, options);
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} purpose
+   * @param {api.ClaimOptions} [options]
+   */
+  async claimMaintenance(name, purpose, options) {
+    return await this.#claim(name, text(purpose, "the purpose"), options);
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.ClaimOptions | ((lease: api.Lease) => unknown)} [options]
+   * @param {(lease: api.Lease) => unknown} [work]
+   * @returns {Promise<any>}
+   */
+  async withLease(name, options, work) {
+    if (typeof options === "function" && work === undefined) {
+      return await this.withLease(name, undefined, options);
+    }
+    const doWork = check.callback(work, "the function");
+    const lease = await this.#claim(name, null, options);
+    try {
+      const result = await doWork(lease);
+      if (lease.reason !== "released") lease.check();
+      return result;
+    } finally {
+      await lease.release();
+    }
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} exported
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<boolean>}
+   */
+  async validate(name, exported, options) {
+    const { signal } = callOptions(options);
+    return await run(native.clientValidate(this.#handle, nameOf(name), exportOf(exported)), signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} exported
+   * @param {string} operation
+   * @param {api.CallOptions} [options]
+   */
+  async assertCurrent(name, exported, operation, options) {
+    const { signal } = callOptions(options);
+    const label = text(operation, "the operation");
+    const task = native.clientAssertCurrent(this.#handle, nameOf(name), exportOf(exported), label);
+    await run(task, signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} exported
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<boolean>}
+   */
+  async release(name, exported, options) {
+    const { signal } = callOptions(options);
+    return await run(native.clientRelease(this.#handle, nameOf(name), exportOf(exported)), signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<api.Entry | null>}
+   */
+  async holder(name, options) {
+    const { signal } = callOptions(options);
+    return await run(native.clientHolder(this.#handle, nameOf(name)), signal);
+  }
+
+  /**
+   * @param {string} [prefix]
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<api.Entry[]>}
+   */
+  async list(prefix = "", options = undefined) {
+    const { signal } = callOptions(options);
+    return await run(native.clientList(this.#handle, text(prefix, "the prefix")), signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.CallOptions} [options]
+   */
+  watch(name, options) {
+    const { signal } = callOptions(options);
+    return holders(native.clientWatch(this.#handle, nameOf(name)), signal);
+  }
+
+  /**
+   * @param {string} name
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<boolean>}
+   */
+  async revoke(name, options) {
+    const { signal } = callOptions(options);
+    return await run(native.clientRevoke(this.#handle, nameOf(name)), signal);
+  }
+
+  /** @param {api.MachineOptions} [options] */
+  async machine(options) {
+    const { signal, strategy, layout = new Layout(), ...rest } = machineOptions(options);
+    const given = JSON.stringify({ ...rest, strategy: strategy?.choose() });
+    const task = native.machine(this.#handle, layoutHandle(layout, "the layout"), given);
+    return new Machine(INTERNAL, await run(task, signal), {
+      layout,
+      backend: this.#backend,
+      strategy: strategy?.plugin,
+      clientCleanups: this.#cleanups,
+    });
+  }
+
+  /**
+   * @param {string} [pool]
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<api.MachineEntry[]>}
+   */
+  async machines(pool = "default", options = undefined) {
+    const { signal } = callOptions(options);
+    return await run(native.clientMachines(this.#handle, text(pool, "the pool")), signal);
+  }
+
+  /** @param {api.CallOptions} [options] */
+  async pools(options) {
+    const { signal } = callOptions(options);
+    /** @type {(Omit<api.PoolEntry, "layout"> & { layout: LayoutFacts })[]} */
+    const pools = await run(native.clientPools(this.#handle), signal);
+    return pools.map((pool) => ({ ...pool, layout: layoutFrom(pool.layout) }));
+  }
+
+  /**
+   * @param {string} pool
+   * @param {number} id
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<boolean>}
+   */
+  async revokeMachine(pool, id, options) {
+    const { signal } = callOptions(options);
+    const machineId = whole(id, "the machine ID");
+    const task = native.clientRevokeMachine(this.#handle, text(pool, "the pool"), machineId);
+    return await run(task, signal);
+  }
+
+  /** @param {(event: api.LeaseEvent) => unknown} listener */
+  onEvent(listener) {
+    check.callback(listener, "the listener");
+    const queue = follow(native.clientEvents(this.#handle), (event) => {
+      tell(listener, { ...event, cause: event.cause && revive(event.cause) });
+    });
+    return this.#cleanups.addListener(queue);
+  }
+
+  /** @returns {api.Stats} */
+  stats() {
+    return JSON.parse(native.clientStats(this.#handle));
+  }
+
+  /**
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<api.Finding[]>}
+   */
+  async diagnose(options) {
+    const { signal } = callOptions(options);
+    return await run(native.clientDiagnose(this.#handle), signal);
+  }
+
+  schema() {
+    return native.clientSchema(this.#handle);
+  }
+
+  /** @param {api.CallOptions} [options] */
+  async applySchema(options) {
+    const { signal } = callOptions(options);
+    await run(native.clientApplySchema(this.#handle), signal);
+  }
+
+  async close() {
+    await run(native.clientClose(this.#handle));
+    this.#cleanups.run();
+    flushLogs();
+  }
+
+  [Symbol.asyncDispose]() {
+    return this.close();
+  }
+
+  /**
+   * @param {unknown} name
+   * @param {string | null} purpose
+   * @param {unknown} options
+   */
+  async #claim(name, purpose, options) {
+    const { signal, ...rest } = claimOptions(options);
+    const task = native.claim(this.#handle, nameOf(name), purpose, JSON.stringify(rest));
+    return new Lease(INTERNAL, await run(task, signal));
+  }
+}
+
+/**
+ * @param {string | api.ConnectOptions} [urlOrOptions]
+ * @param {api.ConnectOptions} [options]
+ */
+function connect(urlOrOptions, options) {
+  const isUrl = typeof urlOrOptions !== "object" || options !== undefined;
+  const { backend, ...rest } = connectOptions(isUrl ? options : urlOrOptions);
+  if (isUrl && urlOrOptions !== undefined) {
+    if (rest.url !== undefined) throw new InvalidArgument("the URL is given twice");
+    rest.url = text(urlOrOptions, "the URL");
+  }
+  const offer = backend && { ...backend.offer, key: keep(backend.plugin) };
+  const handle = native.connect(host, JSON.stringify({ ...rest, backend: offer }));
+  return new Client(INTERNAL, handle, backend?.plugin);
+}
+
+module.exports = { Client, connect };

@@ -1,0 +1,53 @@
+"use strict";
+
+// One CommonJS module serves `import` too, so a process never has two sets of classes. Node finds
+// the names in the object literal at the end, which must therefore stay a plain list.
+
+const { Cipher } = require("./cipher.js");
+const { Client, connect } = require("./client.js");
+const { conformance } = require("./conformance.js");
+const { FencepostError, KINDS } = require("./errors.js");
+const { Fence } = require("./fence.js");
+const { Layout } = require("./layout.js");
+const { Lease } = require("./lease.js");
+const { Machine } = require("./machine.js");
+const { strategies } = require("./strategies.js");
+const { testing } = require("./testing.js");
+
+const { BackendError, Busy, Cancelled, Disabled, Exhausted } = KINDS;
+const { FenceLost, Internal, InvalidArgument, Unavailable, Unsupported } = KINDS;
+
+const ADMISSION = /** @type {const} */ ("admission");
+const ACTIVATION_COMMIT = /** @type {const} */ ("activation_commit");
+const STATE_COMMIT = /** @type {const} */ ("state_commit");
+const EFFECT_DISPATCH = /** @type {const} */ ("effect_dispatch");
+const RETRY = /** @type {const} */ ("retry");
+
+module.exports = {
+  connect,
+  Client,
+  Lease,
+  Machine,
+  Layout,
+  Cipher,
+  Fence,
+  strategies,
+  testing,
+  conformance,
+  FencepostError,
+  InvalidArgument,
+  Busy,
+  Exhausted,
+  Unavailable,
+  BackendError,
+  FenceLost,
+  Disabled,
+  Unsupported,
+  Cancelled,
+  Internal,
+  ADMISSION,
+  ACTIVATION_COMMIT,
+  STATE_COMMIT,
+  EFFECT_DISPATCH,
+  RETRY,
+};

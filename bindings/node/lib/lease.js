@@ -1,0 +1,189 @@
+"use strict";
+
+const { performance } = require("node:perf_hooks");
+const { clearTimeout, setTimeout } = require("node:timers");
+const check = require("./check.js");
+const { register, requireInternal } = require("./handles.js");
+const { cancel, host } = require("./host.js");
+const { tell } = require("./logs.js");
+const { native } = require("./native.js");
+const { run, whenDone } = require("./tasks.js");
+
+/** @import * as api from "../types/index.js" */
+/** @import { Handles, LeaseFacts, Task } from "../types/native.js" */
+
+const { leaseHeld } = native.hotCalls(host);
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * As `setTimeout`, which fires at once when the delay is too long for it. Returns its canceller.
+ * @param {number} delayMs
+ * @param {() => void} callback
+ */
+function after(delayMs, callback) {
+  const due = performance.now() + delayMs;
+  const arm = () => setTimeout(fire, Math.min(due - performance.now(), LONGEST_TIMER_MS));
+  const fire = () => {
+    if (performance.now() >= due) callback();
+    else timer = arm();
+  };
+  let timer = setTimeout(fire, Math.min(delayMs, LONGEST_TIMER_MS));
+  return () => clearTimeout(timer);
+}
+
+/** @implements {api.Lease} */
+class Lease {
+  #handle;
+  #row;
+  /** @type {AbortController | undefined} */
+  #controller;
+  /** @type {Set<(reason: api.Reason) => unknown> | undefined} */
+  #listeners;
+  /**
+   * Waits for the end on behalf of the signal and the listeners, and so keeps them from collection.
+   * @type {Task | undefined}
+   */
+  #vigil;
+
+  /**
+   * @param {symbol} pass
+   * @param {Handles["Lease"]} handle
+   */
+  constructor(pass, handle) {
+    requireInternal(pass, "client.claim()");
+    this.#handle = register(this, "Lease", handle);
+    /** @type {LeaseFacts} */
+    const facts = JSON.parse(native.leaseFacts(handle));
+    this.#row = facts.row;
+    this.name = facts.name;
+    this.token = facts.token;
+    this.owner = facts.owner;
+    this.purpose = facts.purpose;
+    this.metadata = Object.freeze(facts.metadata);
+    this.acquiredAtMs = facts.acquiredAtMs;
+  }
+
+  get remainingMs() {
+    return native.leaseRemaining(this.#handle);
+  }
+
+  get held() {
+    return leaseHeld(this.#row) === true;
+  }
+
+  get reason() {
+    return native.leaseReason(this.#handle);
+  }
+
+  get signal() {
+    this.#controller ??= new AbortController();
+    this.#keepVigil();
+    return this.#controller.signal;
+  }
+
+  /** @param {string} [operation] */
+  check(operation) {
+    if (operation !== undefined && typeof operation !== "string") {
+      throw check.refusal(operation, "the operation", "a string");
+    }
+    if (leaseHeld(this.#row) !== true) native.leaseCheck(this.#handle, operation);
+  }
+
+  /**
+   * @param {api.CallOptions} [options]
+   * @returns {Promise<boolean>}
+   */
+  async validate(options) {
+    const { signal } = check.callOptions(options);
+    return await run(native.leaseValidate(this.#handle), signal);
+  }
+
+  /**
+   * @param {string} operation
+   * @param {api.CallOptions} [options]
+   */
+  async assertCurrent(operation, options) {
+    const { signal } = check.callOptions(options);
+    const label = check.text(operation, "the operation");
+    await run(native.leaseAssertCurrent(this.#handle, label), signal);
+    // The answer may have waited for this thread, for longer than the lease lasted.
+    this.check(label);
+  }
+
+  /** @param {(reason: api.Reason) => unknown} listener */
+  onLost(listener) {
+    check.callback(listener, "the listener");
+    // Its own function, so that one listener can be added twice and removed once.
+    const entry = (/** @type {api.Reason} */ reason) => listener(reason);
+    this.#listeners ??= new Set();
+    this.#listeners.add(entry);
+    this.#keepVigil();
+    return () => void this.#listeners?.delete(entry);
+  }
+
+  /**
+   * @param {api.WaitOptions} [options]
+   * @returns {Promise<api.Reason | null>}
+   */
+  async waitLost(options) {
+    const { timeoutMs = Infinity, signal } = check.waitOptions(options);
+    const wait = new AbortController();
+    const abort = () => wait.abort(signal?.reason);
+    const disarm = after(timeoutMs, abort);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    try {
+      return await run(native.leaseWaitLost(this.#handle), wait.signal);
+    } catch (error) {
+      if (wait.signal.aborted && !signal?.aborted) return this.reason;
+      throw error;
+    } finally {
+      disarm();
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  async release() {
+    const released = run(native.leaseRelease(this.#handle));
+    if (this.#vigil !== undefined) this.#announceEnd();
+    await released;
+  }
+
+  export() {
+    return native.leaseExport(this.#handle);
+  }
+
+  [Symbol.asyncDispose]() {
+    return this.release();
+  }
+
+  #keepVigil() {
+    if (!this.held) return this.#announceEnd();
+    if (this.#vigil !== undefined) return;
+    const announce = () => this.#announceEnd();
+    this.#vigil = native.leaseWaitLost(this.#handle);
+    whenDone(this.#vigil, announce, announce);
+  }
+
+  #announceEnd() {
+    if (this.#vigil !== undefined) cancel(this.#vigil);
+    this.#vigil = undefined;
+    const reason = native.leaseReason(this.#handle) ?? "unverifiable";
+    if (this.#controller?.signal.aborted === false) this.#controller.abort(this.#refusal());
+    for (const listener of this.#listeners ?? []) {
+      this.#listeners?.delete(listener);
+      if (reason !== "released") tell(listener, reason);
+    }
+  }
+
+  /** What the guard throws. */
+  #refusal() {
+    try {
+      return this.check();
+    } catch (error) {
+      return error;
+    }
+  }
+}
+
+module.exports = { Lease };

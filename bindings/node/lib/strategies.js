@@ -1,0 +1,96 @@
+"use strict";
+
+// The built-in strategies, and the adapter from a user's own to the core.
+
+const check = require("./check.js");
+const { keep, kept } = require("./kept.js");
+const { checkPlugin } = require("./plugin.js");
+const { Plugin } = require("./relay.js");
+
+/** @import * as api from "../types/index.js" */
+
+const RESULT = "its result";
+
+/**
+ * What each built-in strategy stands for.
+ * @type {WeakMap<object, object>}
+ */
+const choices = new WeakMap();
+
+const guardOptions = check.options({ conflictGuard: check.flag });
+const anything = (/** @type {unknown} */ value) => value;
+const acquired = check.shape({ machineId: check.whole, lease: anything, ttlMs: check.duration });
+const renewed = check.shape({ lease: anything, ttlMs: check.duration });
+
+/**
+ * @param {api.BuiltInStrategy["type"]} type
+ * @param {object} fields
+ * @param {unknown} [options]
+ * @returns {api.BuiltInStrategy}
+ */
+function builtIn(type, fields, options) {
+  const { conflictGuard = true } = guardOptions(options);
+  const strategy = Object.freeze({ type });
+  choices.set(strategy, { type, ...fields, conflictGuard });
+  return strategy;
+}
+
+/** @type {typeof api.strategies} */
+const strategies = {
+  leased: () => builtIn("leased", {}),
+  fixed: (id, options) => builtIn("fixed", { id: check.whole(id, "the machine ID") }, options),
+  env: (name, options) => builtIn("env", { variable: check.text(name, "the variable") }, options),
+  hosts: (list, options) =>
+    builtIn("hosts", { hosts: check.arrayOf(check.text)(list, "the hosts") }, options),
+};
+
+/** @param {api.Strategy<unknown>} strategy */
+function strategyPlugin(strategy) {
+  /**
+   * The core releases a grant that it refuses, but never sees one of the wrong type.
+   * @param {any} grant
+   */
+  const releaseMalformed = async (grant) => {
+    if (grant?.lease !== undefined) await strategy.release?.(grant.lease);
+  };
+  return new Plugin({
+    acquire: {
+      invoke: ([ttlMs]) => strategy.acquire(ttlMs),
+      convert(result) {
+        try {
+          const grant = acquired(result, RESULT);
+          return { ...grant, lease: keep(grant.lease) };
+        } catch (refusal) {
+          releaseMalformed(result).catch(() => {});
+          throw refusal;
+        }
+      },
+    },
+    renew: {
+      invoke: ([key, ttlMs]) => (strategy.renew ? strategy.renew(kept.get(key), ttlMs) : { ttlMs }),
+      convert(result, [key]) {
+        const { lease = kept.get(key), ttlMs } = renewed(result, RESULT);
+        return { lease: keep(lease), ttlMs };
+      },
+    },
+    release: { invoke: ([key]) => strategy.release?.(kept.get(key)), convert: () => null },
+  });
+}
+
+/**
+ * `choose` gives what the core needs. Call it only once nothing else can be refused, since the core
+ * is what lets go of a plug-in.
+ * @param {unknown} given
+ * @param {string} what
+ * @returns {{ choose(): object, plugin?: Plugin }}
+ */
+function adaptStrategy(given, what) {
+  const choice = choices.get(/** @type {object} */ (given));
+  if (choice !== undefined) return { choose: () => choice };
+  const strategy = checkPlugin(given, what, ["acquire"], ["renew", "release"]);
+  const deterministic = check.flag(strategy.deterministic ?? true, `${what}.deterministic`);
+  const plugin = strategyPlugin(strategy);
+  return { choose: () => ({ type: "plugin", key: keep(plugin), deterministic }), plugin };
+}
+
+module.exports = { adaptStrategy, strategies };

@@ -1,0 +1,74 @@
+"use strict";
+
+const { Cancelled } = require("./errors.js").KINDS;
+const { cancel, host, wakers } = require("./host.js");
+const { followSubscribers } = require("./logs.js");
+const { native } = require("./native.js");
+
+/** @import { Task } from "../types/native.js" */
+
+/** The process stays alive while this many calls are pending. */
+let pendingCalls = 0;
+
+/**
+ * Polls `task` until it ends. That does not keep the process alive.
+ * @param {Task} task
+ * @param {(output: any) => void} resolve
+ * @param {(error: unknown) => void} reject
+ */
+function whenDone(task, resolve, reject) {
+  const wake = () => {
+    let output;
+    try {
+      output = native.poll(host, task);
+    } catch (error) {
+      wakers.delete(task);
+      return reject(error);
+    }
+    if (output === null) return;
+    wakers.delete(task);
+    resolve(typeof output === "string" ? JSON.parse(output) : output);
+  };
+  wakers.set(task, wake);
+  wake();
+}
+
+/** @param {AbortSignal} signal */
+function aborted(signal) {
+  return new Cancelled("the call was aborted by its signal", { cause: signal.reason });
+}
+
+/**
+ * The result of `task`, which keeps the process alive meanwhile. An abort drops the task on this
+ * thread, which is also where it is polled, so a grant is either returned or given back.
+ * @param {Task} task
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+async function run(task, signal) {
+  followSubscribers();
+  let abort = () => {};
+  if (pendingCalls++ === 0) native.keepAlive(host, true);
+  try {
+    return await new Promise((resolve, reject) => {
+      if (signal !== undefined) {
+        abort = () => {
+          cancel(task);
+          reject(aborted(signal));
+        };
+        if (signal.aborted) return abort();
+        signal.addEventListener("abort", abort);
+      }
+      whenDone(task, resolve, reject);
+    });
+  } catch (error) {
+    // It was made in a wake-up. From here its stack leads to the caller.
+    Error.captureStackTrace(/** @type {Error} */ (error), run);
+    throw error;
+  } finally {
+    signal?.removeEventListener("abort", abort);
+    if (--pendingCalls === 0) native.keepAlive(host, false);
+  }
+}
+
+module.exports = { aborted, run, whenDone };

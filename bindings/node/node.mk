@@ -1,0 +1,14 @@
+TESTS += test-node
+LINTS += lint-node
+
+.PHONY: build-node
+
+build-node: rust
+	node bindings/node/scripts/build.js $(DEBUG_DIR)
+
+test-node: build-node $(NODE_READY)
+	node --test --test-reporter=spec --test-concurrency=4 bindings/node/test/*.test.mjs
+
+lint-node: $(NODE_READY)
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc

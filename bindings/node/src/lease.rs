@@ -1,0 +1,144 @@
+//! Claims and leases. The guard itself is in `hot`.
+
+use std::rc::Rc;
+
+use fencepost::{ClaimOptions, Error, Lease, Metadata, Reason};
+use napi::Result;
+use napi::bindgen_prelude::External;
+use napi_derive::napi;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::client::{Builder, ClientHandle};
+use crate::json::{OrThrow, duration, ms, parse};
+use crate::tasks::{Output, TaskId};
+
+pub struct LeaseHandle {
+    client: ClientHandle,
+    lease: Rc<Lease>,
+    row: u32,
+}
+
+impl Drop for LeaseHandle {
+    fn drop(&mut self) {
+        self.client.host.leases.remove(self.row);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    ttl_ms: Option<f64>,
+    wait_ms: Option<f64>,
+    supersede: Option<bool>,
+    min_token: Option<u64>,
+    hold_at_least_ms: Option<f64>,
+    metadata: Option<Metadata>,
+    outlive_process: Option<bool>,
+}
+
+#[napi(catch_unwind)]
+pub fn claim(
+    handle: &External<ClientHandle>,
+    name: String,
+    purpose: Option<String>,
+    options: String,
+) -> Result<TaskId> {
+    let given: Options = parse(&options)?;
+    let options = ClaimOptions::new()
+        .maybe(given.ttl_ms.map(duration), ClaimOptions::ttl)
+        .maybe(given.wait_ms.map(duration), ClaimOptions::wait)
+        .maybe(given.supersede, ClaimOptions::supersede)
+        .maybe(given.min_token, ClaimOptions::min_token)
+        .maybe(given.hold_at_least_ms.map(duration), ClaimOptions::hold_at_least)
+        .maybe(given.metadata, ClaimOptions::metadata)
+        .maybe(given.outlive_process, ClaimOptions::outlive_process);
+    let client = ClientHandle::clone(handle);
+    Ok(handle.host.tasks.add(async move {
+        let core = &client.state.client;
+        let mut lease = match purpose {
+            Some(purpose) => core.claim_maintenance(&name, &purpose, options).await?,
+            None => core.claim(&name, options).await?,
+        };
+        // This runs inside the poll that returns the lease, so no abort can come between.
+        lease.keep_on_drop();
+        let lease = Rc::new(lease);
+        let row = client.host.leases.insert(&lease);
+        Ok(Output::Lease(LeaseHandle { client, lease, row }))
+    }))
+}
+
+#[napi(catch_unwind)]
+pub fn lease_facts(handle: &External<LeaseHandle>) -> String {
+    let lease = &handle.lease;
+    let facts = json!({
+        "row": handle.row,
+        "name": lease.name(),
+        "token": lease.token(),
+        "owner": lease.owner(),
+        "purpose": lease.purpose(),
+        "metadata": lease.metadata(),
+        "acquiredAtMs": lease.acquired_at_ms(),
+    });
+    facts.to_string()
+}
+
+#[napi(catch_unwind)]
+pub fn lease_remaining(handle: &External<LeaseHandle>) -> f64 {
+    ms(handle.lease.remaining())
+}
+
+#[napi(catch_unwind)]
+pub fn lease_reason(handle: &External<LeaseHandle>) -> Option<&'static str> {
+    handle.lease.reason().map(Reason::as_str)
+}
+
+#[napi(catch_unwind)]
+pub fn lease_check(handle: &External<LeaseHandle>, operation: Option<String>) -> Result<()> {
+    handle.lease.check(operation.as_deref()).or_throw()
+}
+
+#[napi(catch_unwind)]
+pub fn lease_validate(handle: &External<LeaseHandle>) -> TaskId {
+    let lease = Rc::clone(&handle.lease);
+    handle.client.host.tasks.add_json(async move { lease.validate().await })
+}
+
+#[napi(catch_unwind)]
+pub fn lease_assert_current(handle: &External<LeaseHandle>, operation: String) -> TaskId {
+    let lease = Rc::clone(&handle.lease);
+    handle.client.host.tasks.add_json(async move { lease.assert_current(&operation).await })
+}
+
+#[napi(catch_unwind)]
+pub fn lease_wait_lost(handle: &External<LeaseHandle>) -> TaskId {
+    let ended = handle.lease.wait_lost();
+    handle.client.host.tasks.add_json(async { Ok(ended.await.as_str()) })
+}
+
+/// The guard closes at the call. The task only waits.
+#[napi(catch_unwind)]
+pub fn lease_release(handle: &External<LeaseHandle>) -> TaskId {
+    let released = handle.lease.release();
+    handle.client.host.tasks.add_json(async {
+        released.await;
+        Ok(())
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn lease_export(handle: &External<LeaseHandle>) -> String {
+    handle.lease.export()
+}
+
+pub fn parse_reason(text: &str) -> fencepost::Result<Reason> {
+    Reason::parse(text).ok_or_else(|| {
+        let known: Vec<_> = Reason::ALL.iter().map(|reason| reason.as_str()).collect();
+        Error::invalid(format!("no reason is called {text:?}; use one of {}", known.join(", ")))
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn lose_lease(handle: &External<LeaseHandle>, reason: String) -> Result<()> {
+    fencepost::testing::lose_lease(&handle.lease, parse_reason(&reason).or_throw()?).or_throw()
+}

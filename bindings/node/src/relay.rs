@@ -1,0 +1,216 @@
+//! Carries the core's calls to plug-ins over to their JavaScript thread, and the answers back.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use fencepost::backend::Changes;
+use fencepost::{Error, ErrorKind, Reason, Result};
+use napi::bindgen_prelude::External;
+use napi_derive::napi;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use crate::host::HostHandle;
+use crate::json::parse;
+use crate::lock;
+use crate::tasks::TaskId;
+
+const KINDS: [ErrorKind; 10] = [
+    ErrorKind::InvalidArgument,
+    ErrorKind::Busy,
+    ErrorKind::Exhausted,
+    ErrorKind::Unavailable,
+    ErrorKind::BackendError,
+    ErrorKind::FenceLost,
+    ErrorKind::Disabled,
+    ErrorKind::Unsupported,
+    ErrorKind::Cancelled,
+    ErrorKind::Internal,
+];
+
+#[derive(Default)]
+pub struct Relay(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    last_serial: i64,
+    /// In order, so that JavaScript forgets a value only after the last call that names it.
+    outbox: BTreeMap<i64, Value>,
+    reader: Option<Waker>,
+    unanswered: HashMap<i64, Caller>,
+    closed: bool,
+}
+
+struct Caller {
+    reply: oneshot::Sender<Result<Value>>,
+    changes: Option<Changes>,
+}
+
+impl Relay {
+    /// Queues a message under a new serial number, unless the thread has ended.
+    fn post(&self, caller: Option<Caller>, mut message: Value) -> Option<i64> {
+        let mut state = lock(&self.0);
+        if state.closed {
+            return None;
+        }
+        state.last_serial += 1;
+        let serial = state.last_serial;
+        message["serial"] = serial.into();
+        state.outbox.insert(serial, message);
+        state.unanswered.extend(caller.map(|caller| (serial, caller)));
+        let reader = state.reader.take();
+        drop(state);
+        reader.into_iter().for_each(Waker::wake);
+        Some(serial)
+    }
+
+    fn poll_next(&self, context: &Context<'_>) -> Poll<Value> {
+        let mut state = lock(&self.0);
+        state.reader = state.outbox.is_empty().then(|| context.waker().clone());
+        state.outbox.pop_first().map_or(Poll::Pending, |(_, message)| Poll::Ready(message))
+    }
+
+    fn reply(&self, serial: i64, result: Result<Value>) {
+        let caller = lock(&self.0).unanswered.remove(&serial);
+        if let Some(caller) = caller {
+            drop(caller.reply.send(result));
+        }
+    }
+
+    /// Fails every call from now on, so that nothing waits for a thread that runs no more code.
+    pub fn close(&self) {
+        let ended =
+            std::mem::replace(&mut *lock(&self.0), State { closed: true, ..State::default() });
+        drop(ended);
+    }
+}
+
+/// A JavaScript value that the core holds: a plug-in, a strategy's lease or an exception.
+pub struct Kept {
+    relay: Arc<Relay>,
+    key: i64,
+}
+
+impl Kept {
+    pub fn new(relay: &Arc<Relay>, key: i64) -> Self {
+        Self { relay: Arc::clone(relay), key }
+    }
+
+    pub fn key(&self) -> i64 {
+        self.key
+    }
+
+    /// Calls a method of this plug-in. `changes` is where a `watch` reports.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        arguments: Value,
+        changes: Option<Changes>,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let message =
+            json!({"type": "call", "key": self.key, "method": method, "arguments": arguments});
+        let serial = self.relay.post(Some(Caller { reply, changes }), message);
+        let _withdrawal = serial.map(|serial| Withdrawal(&self.relay, serial));
+        let ended = |_| Error::backend("its JavaScript thread has ended");
+        serde_json::from_value(answer.await.map_err(ended)??)
+            .map_err(|why| Error::backend(format!("its answer is malformed: {why}")))
+    }
+
+    /// Another value of the same thread.
+    pub fn sibling(&self, key: i64) -> Self {
+        Self::new(&self.relay, key)
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.relay.post(None, json!({"type": "forget", "key": self.key}));
+    }
+}
+
+impl std::fmt::Debug for Kept {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::fmt::Display for Kept {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a JavaScript value")
+    }
+}
+
+impl std::error::Error for Kept {}
+
+/// Takes back a call that the core has given up, so that a blocked thread gathers no backlog.
+struct Withdrawal<'a>(&'a Relay, i64);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        let Self(relay, serial) = *self;
+        let mut state = lock(&relay.0);
+        let (unsent, caller) = (state.outbox.remove(&serial), state.unanswered.remove(&serial));
+        drop(state);
+        if unsent.is_none() && caller.is_some() {
+            relay.post(None, json!({"type": "abandon", "key": serial}));
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    kind: String,
+    message: String,
+    reason: Option<String>,
+    cause: i64,
+}
+
+#[napi(catch_unwind)]
+pub fn relay_messages(host: &External<HostHandle>) -> TaskId {
+    let relay = Arc::clone(&host.relay);
+    host.tasks.add_queue(move |context| relay.poll_next(context))
+}
+
+#[napi(catch_unwind)]
+pub fn relay_answer(host: &External<HostHandle>, serial: i64, value: String) -> napi::Result<()> {
+    parse(&value).map(|value| host.relay.reply(serial, Ok(value)))
+}
+
+#[napi(catch_unwind)]
+pub fn relay_fail(host: &External<HostHandle>, serial: i64, failure: String) -> napi::Result<()> {
+    let Failure { kind, message, reason, cause } = parse(&failure)?;
+    let error = match KINDS.into_iter().find(|known| known.as_str() == kind) {
+        Some(ErrorKind::FenceLost) => {
+            let reason = reason.as_deref().and_then(Reason::parse);
+            Error::fence_lost(reason.unwrap_or(Reason::Revoked), message)
+        }
+        kind => Error::new(kind.unwrap_or(ErrorKind::BackendError), message),
+    };
+    host.relay.reply(serial, Err(error.with_cause(Kept::new(&host.relay, cause))));
+    Ok(())
+}
+
+/// Passes on a report of the `watch` call `serial`: an end, or with no name a resync.
+#[napi(catch_unwind)]
+pub fn relay_report(
+    host: &External<HostHandle>,
+    serial: i64,
+    name: Option<String>,
+    token: Option<i64>,
+) {
+    let changes = lock(&host.relay.0).unanswered.get(&serial).and_then(|call| call.changes.clone());
+    match (changes, name) {
+        (Some(changes), Some(name)) => changes.ended(&name, token.map(i64::cast_unsigned)),
+        (Some(changes), None) => changes.resync(),
+        (None, _) => {}
+    }
+}
+
+#[napi(catch_unwind)]
+pub fn relay_close(host: &External<HostHandle>) {
+    host.relay.close();
+}

@@ -1,0 +1,105 @@
+import type { LeaseEvent, Stats, Unsubscribe } from "./events.js";
+import type { ClaimOptions, Entry, Lease } from "./lease.js";
+import type { Machine, MachineEntry, MachineOptions, PoolEntry } from "./machine.js";
+import type { Backend } from "./plugins.js";
+
+export interface CallOptions {
+  /** An abort rejects the call with `Cancelled`. It has no effect once the call has resolved. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface WaitOptions extends CallOptions {
+  timeoutMs?: number | undefined;
+}
+
+export interface ConnectOptions {
+  /** By default `FENCEPOST_URL`, or else this host's embedded store. */
+  url?: string | undefined;
+  /** By default `"default"`. */
+  namespace?: string | undefined;
+  /** A label for people, by default `host:pid`. */
+  owner?: string | undefined;
+  /** A backend of your own, in place of a URL. */
+  backend?: Backend | undefined;
+}
+
+/** The optional parts that a backend offers. */
+export interface Capabilities {
+  readonly renew: boolean;
+  readonly release: boolean;
+  readonly maintenance: boolean;
+  readonly supersede: boolean;
+  readonly holdAtLeast: boolean;
+  readonly list: boolean;
+  readonly watch: boolean;
+  readonly pools: boolean;
+}
+
+/** One thing that `diagnose` checked. */
+export interface Finding {
+  check: string;
+  severity: "ok" | "warning" | "error";
+  message: string;
+  advice: string | null;
+}
+
+/** Makes a client. It checks the configuration, and does no I/O. */
+export function connect(options?: ConnectOptions): Client;
+export function connect(url: string | undefined, options?: Omit<ConnectOptions, "url">): Client;
+
+/** One namespace of one backend, for one thread. Garbage collection leaves its leases running. */
+export class Client {
+  private constructor();
+  readonly namespace: string;
+  readonly owner: string;
+  /** Without its credentials and parameters. */
+  readonly url: string;
+  readonly capabilities: Capabilities;
+  readonly supportsMaintenance: boolean;
+  /** Takes `name`. If it is held, even by this client, waits `waitMs` and then rejects `Busy`. */
+  claim(name: string, options?: ClaimOptions): Promise<Lease>;
+  /** As `claim`, but it never displaces an owner, and nothing supersedes it. */
+  claimMaintenance(name: string, purpose: string, options?: ClaimOptions): Promise<Lease>;
+  /** Claims, runs `work` and releases. Rejects with `FenceLost` if the lease was lost meanwhile. */
+  withLease<T>(name: string, work: (lease: Lease) => T): Promise<Awaited<T>>;
+  withLease<T>(
+    name: string,
+    options: ClaimOptions | undefined,
+    work: (lease: Lease) => T,
+  ): Promise<Awaited<T>>;
+  /** Asks the backend whether an exported lease is the current one of `name`. */
+  validate(name: string, exported: string, options?: CallOptions): Promise<boolean>;
+  /** As `validate`, but a no, or a backend that cannot be asked, rejects with `FenceLost`. */
+  assertCurrent(
+    name: string,
+    exported: string,
+    operation: string,
+    options?: CallOptions,
+  ): Promise<void>;
+  /** Releases an exported lease, and says whether it was live. */
+  release(name: string, exported: string, options?: CallOptions): Promise<boolean>;
+  holder(name: string, options?: CallOptions): Promise<Entry | null>;
+  /** The live leases whose names start with `prefix`, in byte order. */
+  list(prefix?: string, options?: CallOptions): Promise<Entry[]>;
+  /** The holder now and after each change; `null` is nobody. It may skip one of under 200 ms. */
+  watch(name: string, options?: CallOptions): AsyncIterableIterator<Entry | null>;
+  /** Ends the lease on `name` and its `holdAtLeastMs`, and says whether there was either. */
+  revoke(name: string, options?: CallOptions): Promise<boolean>;
+  /** Takes one more machine ID. */
+  machine(options?: MachineOptions): Promise<Machine>;
+  machines(pool?: string, options?: CallOptions): Promise<MachineEntry[]>;
+  pools(options?: CallOptions): Promise<PoolEntry[]>;
+  /** Ends the lease on a machine ID, and says whether there was one. */
+  revokeMachine(pool: string, id: number, options?: CallOptions): Promise<boolean>;
+  /** Calls `listener` with each event. Once it is 1,024 behind, it misses all but losses. */
+  onEvent(listener: (event: LeaseEvent) => unknown): Unsubscribe;
+  stats(): Stats;
+  /** Checks reachability, latency, clock skew, privileges and settings. */
+  diagnose(options?: CallOptions): Promise<Finding[]>;
+  /** The SQL that creates the backend's schema, if it has one. */
+  schema(): string | null;
+  applySchema(options?: CallOptions): Promise<void>;
+  /** Releases everything, within 3 s. Pending and later calls reject with `Cancelled`. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}

@@ -1,0 +1,128 @@
+// The addon in ../src. It is private to this package. Options and most results are JSON text.
+
+import type * as api from "./index.js";
+
+interface Opaque<Kind> {
+  readonly opaque: Kind;
+}
+
+export type Handles = {
+  [Kind in "Client" | "Lease" | "Machine" | "Layout" | "Cipher" | "Fence" | "Watch"]: Opaque<Kind>;
+};
+
+type Host = Opaque<"Host">;
+type Client = Handles["Client"];
+type Lease = Handles["Lease"];
+type Machine = Handles["Machine"];
+type Layout = Handles["Layout"];
+type Cipher = Handles["Cipher"];
+
+/** A future or a queue. It must be polled to its end, or cancelled. */
+export type Task = number & Opaque<"Task">;
+
+export interface ErrorFacts {
+  kind: api.ErrorKind;
+  message: string;
+  reason: api.Reason;
+  operation: string | null;
+  holder: api.Entry | null;
+  /** The key of a kept exception. */
+  cause: number | null;
+}
+
+export type ClientFacts = Pick<api.Client, "namespace" | "owner" | "url" | "capabilities">;
+export type LeaseFacts = Omit<api.Entry, "remainingMs"> & { row: number };
+export type LayoutFacts = Omit<api.Layout, "decode" | "firstIdAt">;
+
+export type RelayMessage =
+  | { type: "call"; serial: number; key: number; method: string; arguments: unknown[] }
+  | { type: "abandon" | "forget"; key: number };
+
+export interface Addon {
+  start(onWake: () => void): Host;
+  poll(host: Host, task: Task): string | Lease | Machine | null;
+  cancel(host: Host, task: Task): void;
+  takeWoken(host: Host): Task[];
+  park(host: Host, limitMs: number): void;
+  keepAlive(host: Host, keep: boolean): void;
+  logs(host: Host, verbose: boolean): Task;
+  hotCalls(host: Host): {
+    leaseHeld(row: number): true | undefined;
+    tryNextId(row: number): bigint | undefined;
+  };
+
+  relayMessages(host: Host): Task;
+  relayAnswer(host: Host, serial: number, value: string): void;
+  relayFail(host: Host, serial: number, failure: string): void;
+  relayReport(host: Host, serial: number, name: string | null, token: number | null): void;
+  relayClose(host: Host): void;
+
+  connect(host: Host, options: string): Client;
+  clientFacts(client: Client): string;
+  clientValidate(client: Client, name: string, exported: string): Task;
+  clientAssertCurrent(client: Client, name: string, exported: string, operation: string): Task;
+  clientRelease(client: Client, name: string, exported: string): Task;
+  clientHolder(client: Client, name: string): Task;
+  clientList(client: Client, prefix: string): Task;
+  clientRevoke(client: Client, name: string): Task;
+  clientWatch(client: Client, name: string): Handles["Watch"];
+  watchNext(watch: Handles["Watch"]): Task;
+  clientMachines(client: Client, pool: string): Task;
+  clientPools(client: Client): Task;
+  clientRevokeMachine(client: Client, pool: string, id: number): Task;
+  clientEvents(client: Client): Task;
+  clientStats(client: Client): string;
+  clientDiagnose(client: Client): Task;
+  clientSchema(client: Client): string | null;
+  clientApplySchema(client: Client): Task;
+  clientClose(client: Client): Task;
+  setUnavailable(client: Client, unavailable: boolean): void;
+  checkBackend(client: Client): Task;
+  checkStrategy(client: Client, strategy: string): Task;
+
+  claim(client: Client, name: string, purpose: string | null, options: string): Task;
+  leaseFacts(lease: Lease): string;
+  leaseRemaining(lease: Lease): number;
+  leaseReason(lease: Lease): api.Reason | null;
+  leaseCheck(lease: Lease, operation?: string): void;
+  leaseValidate(lease: Lease): Task;
+  leaseAssertCurrent(lease: Lease, operation: string): Task;
+  leaseWaitLost(lease: Lease): Task;
+  leaseRelease(lease: Lease): Task;
+  leaseExport(lease: Lease): string;
+  loseLease(lease: Lease, reason: string): void;
+
+  machine(client: Client, layout: Layout, options: string): Task;
+  machineFacts(machine: Machine): string;
+  machineId(machine: Machine): number;
+  machineHeld(machine: Machine): boolean;
+  machineRemaining(machine: Machine): number;
+  machineWindow(machine: Machine): string;
+  machineNextId(machine: Machine): bigint;
+  checkBatch(count: number): void;
+  machineFillIds(machine: Machine, ids: BigUint64Array, cipher?: Cipher): void;
+  machineFillNonces(
+    machine: Machine,
+    bits: number,
+    isCounter: boolean,
+    nonces: Uint8Array,
+    cipher?: Cipher,
+  ): void;
+  machineReady(machine: Machine, timeoutMs?: number): Task;
+  machineFirstUse(machine: Machine): Task;
+  machineEvents(machine: Machine): Task;
+  machineRelease(machine: Machine): Task;
+  loseMachine(machine: Machine, reason: string): void;
+
+  layoutNew(options: string): Layout;
+  layoutPreset(name: string): string;
+  layoutFacts(layout: Layout): string;
+  layoutDecodeId(layout: Layout, id: bigint): Omit<api.Decoded, "time">;
+  layoutDecodeNonce(layout: Layout, nonce: Uint8Array): Omit<api.Decoded, "time">;
+  layoutFirstIdAt(layout: Layout, unixMs: number): bigint;
+  cipherNew(baseKey: Uint8Array, cipher64?: string): Cipher;
+  cipherId(cipher: Cipher, encrypts: boolean, id: bigint): bigint;
+  cipherNonce(cipher: Cipher, encrypts: boolean, nonce: Uint8Array): Buffer;
+  fenceNew(): Handles["Fence"];
+  fenceAdmit(fence: Handles["Fence"], name: string, token: number): void;
+}
