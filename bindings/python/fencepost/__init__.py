@@ -1,0 +1,114 @@
+"""Leased machine IDs and fenced ownership, over pluggable backends.
+
+    client = fencepost.connect()
+
+    machine = client.machine()
+    machine.next_id()
+
+    with client.claim("billing", wait=30) as lease:
+        lease.check()
+        store.write(row, fence=lease.token)
+
+`fencepost.aio` has the same API for asyncio.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from . import _native, backend, conformance, strategies, testing
+from ._blocking import Client, Lease, Machine, Watch, connect
+from ._contract import Backend, Strategy
+from ._errors import (
+    BackendError,
+    Busy,
+    Cancelled,
+    Disabled,
+    Exhausted,
+    FenceLost,
+    FencepostError,
+    Internal,
+    InvalidArgument,
+    Unavailable,
+    Unsupported,
+)
+from ._native import (
+    ACTIVATION_COMMIT,
+    ADMISSION,
+    EFFECT_DISPATCH,
+    RETRY,
+    STATE_COMMIT,
+    Cipher,
+    Fence,
+    Layout,
+)
+from ._records import (
+    Capabilities,
+    Decoded,
+    Entry,
+    Event,
+    Finding,
+    MachineEntry,
+    PoolEntry,
+    Stats,
+    Window,
+)
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "ACTIVATION_COMMIT",
+    "ADMISSION",
+    "EFFECT_DISPATCH",
+    "RETRY",
+    "STATE_COMMIT",
+    "Backend",
+    "BackendError",
+    "Busy",
+    "Cancelled",
+    "Capabilities",
+    "Cipher",
+    "Client",
+    "Decoded",
+    "Disabled",
+    "Entry",
+    "Event",
+    "Exhausted",
+    "Fence",
+    "FenceLost",
+    "FencepostError",
+    "Finding",
+    "Internal",
+    "InvalidArgument",
+    "Layout",
+    "Lease",
+    "Machine",
+    "MachineEntry",
+    "PoolEntry",
+    "Stats",
+    "Strategy",
+    "Unavailable",
+    "Unsupported",
+    "Watch",
+    "Window",
+    "aio",
+    "backend",
+    "conformance",
+    "connect",
+    "strategies",
+    "testing",
+]
+
+# Tracebacks and pickles name the public module, so the private ones are free to move.
+for _exported in (*map(globals().get, __all__),):
+    if getattr(_exported, "__module__", "").startswith("fencepost._"):
+        _exported.__module__ = __name__
+
+if TYPE_CHECKING:
+    from . import aio
+else:
+
+    def __getattr__(name: str) -> object:
+        # Importing asyncio takes longer than all the rest of this package.
+        if name == "aio":
+            return importlib.import_module(".aio", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

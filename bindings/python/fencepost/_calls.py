@@ -1,0 +1,210 @@
+"""Every call that can wait, written once. `_blocking` and `aio` each make methods of them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from ._contract import Duration, Strategy
+from ._handles import BaseClient, BaseLease, BaseMachine
+from ._native import IdSource, Layout, LeaseCore, MachineCore, Pending
+from ._plugins import strategy_for_core
+from ._records import Entry, Finding, MachineEntry, PoolEntry
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def described_as(call: Callable[..., object]) -> Callable[[F], F]:
+    """Gives a method the documentation and the parameters of `call`, but not its `Pending`."""
+
+    def describe(method: F) -> F:
+        name = call.__name__.removeprefix("lease_").removeprefix("machine_")
+        functools.update_wrapper(method, call, assigned=["__doc__"])
+        method.__name__ = method.__qualname__ = name
+        signature = inspect.signature(call).replace(return_annotation=inspect.Signature.empty)
+        vars(method)["__signature__"] = signature
+        return method
+
+    return describe
+
+
+def claim(
+    self: BaseClient,
+    name: str,
+    ttl: Duration = 15,
+    wait: Duration = 0,
+    supersede: bool = False,
+    min_token: int = 0,
+    hold_at_least: Duration = 0,
+    metadata: Mapping[str, str] | None = None,
+    outlive_process: bool = False,
+) -> Pending[LeaseCore]:
+    """Take ownership of a name. The lease renews itself until it is released or lost.
+
+    If the name is held, even by this client, this waits up to `wait` (which may be `math.inf`)
+    and then raises Busy. `supersede` takes it over at once. The token exceeds `min_token`.
+    `hold_at_least` keeps the name busy for that long after the grant, through release or death.
+    `outlive_process` makes the embedded store wait out the TTL if this process dies.
+    """
+    return self._core.claim(
+        name,
+        ttl=ttl,
+        wait=wait,
+        supersede=supersede,
+        min_token=min_token,
+        hold_at_least=hold_at_least,
+        metadata=metadata,
+        outlive_process=outlive_process,
+    )
+
+
+def claim_maintenance(
+    self: BaseClient,
+    name: str,
+    purpose: str,
+    ttl: Duration = 15,
+    wait: Duration = 0,
+    supersede: bool = False,
+    min_token: int = 0,
+    hold_at_least: Duration = 0,
+    metadata: Mapping[str, str] | None = None,
+    outlive_process: bool = False,
+) -> Pending[LeaseCore]:
+    """As `claim`, but it never displaces an owner, and nothing supersedes it."""
+    return self._core.claim_maintenance(
+        name,
+        purpose,
+        ttl=ttl,
+        wait=wait,
+        supersede=supersede,
+        min_token=min_token,
+        hold_at_least=hold_at_least,
+        metadata=metadata,
+        outlive_process=outlive_process,
+    )
+
+
+def machine(
+    self: BaseClient,
+    pool: str = "default",
+    strategy: Strategy | IdSource | None = None,
+    layout: Layout | None = None,
+    ids: range | tuple[int, int] | None = None,
+    identity: str | None = None,
+    ttl: Duration = 180,
+    renew_every: Duration = 20,
+    wait: Duration = 60,
+    max_drift: Duration = 60,
+    reacquire: bool = True,
+    lazy: bool = False,
+) -> Pending[MachineCore]:
+    """Take one more machine ID, and keep it renewed.
+
+    This waits up to `wait` for the ID; with `lazy`, the first use or `ready` does. `ids` narrows
+    the IDs to a range or an inclusive `(first, last)`. The same `identity` gets its last ID back
+    when that is free. `max_drift` bounds how far IDs may start ahead of this host's clock.
+    With `reacquire`, a lost ID is replaced.
+    """
+    return self._core.machine(
+        pool=pool,
+        strategy=None if strategy is None else strategy_for_core(strategy, self._home),
+        layout=layout,
+        ids=ids,
+        identity=identity,
+        ttl=ttl,
+        renew_every=renew_every,
+        wait=wait,
+        max_drift=max_drift,
+        reacquire=reacquire,
+        lazy=lazy,
+    )
+
+
+def validate(self: BaseClient, name: str, exported: str) -> Pending[bool]:
+    """Ask the backend whether an exported lease is the current one of `name`."""
+    return self._core.validate(name, exported)
+
+
+def assert_current(self: BaseClient, name: str, exported: str, operation: str) -> Pending[None]:
+    """As `validate`, but a no or a failure to ask is a FenceLost that names `operation`."""
+    return self._core.assert_current(name, exported, operation)
+
+
+def release(self: BaseClient, name: str, exported: str) -> Pending[bool]:
+    """End an exported lease, and say whether it was current."""
+    return self._core.release(name, exported)
+
+
+def holder(self: BaseClient, name: str) -> Pending[Entry | None]:
+    """Who holds `name` now."""
+    return self._core.holder(name)
+
+
+def lease_list(self: BaseClient, prefix: str = "") -> Pending[list[Entry]]:
+    """The live leases whose names start with `prefix`, in byte order."""
+    return self._core.list(prefix)
+
+
+def revoke(self: BaseClient, name: str) -> Pending[bool]:
+    """End the lease on `name` and its `hold_at_least`, and say whether there was either."""
+    return self._core.revoke(name)
+
+
+def machines(self: BaseClient, pool: str = "default") -> Pending[list[MachineEntry]]:
+    """The machine IDs of `pool` that are leased now, in order."""
+    return self._core.machines(pool)
+
+
+def pools(self: BaseClient) -> Pending[list[PoolEntry]]:
+    """Every pool of this namespace, and how full it is."""
+    return self._core.pools()
+
+
+def revoke_machine(self: BaseClient, pool: str, id: int) -> Pending[bool]:
+    """End the lease on a machine ID, and say whether there was one. No ID repeats."""
+    return self._core.revoke_machine(pool, id)
+
+
+def diagnose(self: BaseClient) -> Pending[list[Finding]]:
+    """Check reachability, latency, clock skew and settings. Trouble is a finding, not an error."""
+    return self._core.diagnose()
+
+
+def apply_schema(self: BaseClient) -> Pending[None]:
+    """Create the backend's schema if it is missing, as any first use would."""
+    return self._core.apply_schema()
+
+
+def close(self: BaseClient) -> Pending[None]:
+    """Release everything in bounded time, and fail pending and later calls with Cancelled."""
+    return self._core.close()
+
+
+def lease_validate(self: BaseLease) -> Pending[bool]:
+    """Ask the backend whether this is still the name's lease. A no ends it."""
+    return self._validate()
+
+
+def lease_assert_current(self: BaseLease, operation: str) -> Pending[None]:
+    """As `validate`, but a no or a failure to ask is a FenceLost that names `operation`."""
+    return self._assert_current(operation)
+
+
+def lease_wait_lost(self: BaseLease, timeout: Duration | None = None) -> Pending[str | None]:
+    """Why the lease ended ("released" included), or None if it is still held after `timeout`."""
+    return self._wait_lost(timeout)
+
+
+def lease_release(self: BaseLease) -> Pending[None]:
+    """Give the name back. It can be called again, takes bounded time, and never fails."""
+    return self._release()
+
+
+def machine_ready(self: BaseMachine, timeout: Duration | None = None) -> Pending[None]:
+    """Start a lazy machine, and wait until it has an ID: by default, for up to its `wait`."""
+    return self._ready(timeout)
+
+
+def machine_release(self: BaseMachine) -> Pending[None]:
+    """Give the ID back for good. It can be called again, takes bounded time, and never fails."""
+    return self._release()

@@ -1,0 +1,132 @@
+"""Hands what the core has queued to listeners: one item at a time, and in order for each."""
+
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+from . import _native
+from ._errors import InvalidArgument, wrong_type
+from ._threads import PerProcess, Workers, logger
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Task
+
+T = TypeVar("T")
+
+Unsubscribe: TypeAlias = Callable[[], None]
+
+wakers: dict[int, Callable[[], object]] = {}
+"""What to call, on the mail thread, when a key comes in the mail."""
+
+_listening: "set[Listener[Any]]" = set()
+_workers = PerProcess(lambda: Workers("fencepost-listener"))
+
+
+class Listener(Generic[T]):
+    """Calls `callback` on `loop`, or without one on a thread that no other listener is using."""
+
+    def __init__(
+        self,
+        feed: _native.Feed[T],
+        callback: Callable[[T], object],
+        loop: "AbstractEventLoop | None" = None,
+    ) -> None:
+        self._feed = feed
+        self._callback = callback
+        self._loop = loop
+        self._generation = _native.generation()
+        self._turn = PerProcess(threading.Lock)
+        self._look_again = False
+        self._task: Task[None] | None = None  # A loop keeps only a weak reference.
+
+    def start(self) -> None:
+        """Whatever is queued already is delivered now, on this thread."""
+        _listening.add(self)
+        wakers[self._feed.key] = self._wake
+        self._step()
+
+    def stop(self) -> None:
+        """Stop listening. A call that is under way runs to its end."""
+        self._feed.close()
+        wakers.pop(self._feed.key, None)
+        _listening.discard(self)
+
+    def flush(self) -> None:
+        while (item := self._feed.poll()) is not None:
+            self._callback(item)
+
+    def _wake(self) -> None:
+        if self._loop is None:
+            _workers.get().run(self._step)
+            return
+        try:
+            self._loop.call_soon_threadsafe(self._step)
+        except RuntimeError:  # The loop has closed.
+            self.stop()
+
+    def _step(self) -> None:
+        self._look_again = True
+        turn = self._turn.get()
+        if self._task is not None or not turn.acquire(blocking=False):
+            return
+        try:
+            self._look_again = False
+            item = self._feed.poll()
+            if item is not None:
+                self._look_again = True
+                self._deliver(item)
+        except Exception:
+            logger.exception("a listener raised")
+        finally:
+            turn.release()
+            if self._feed.ended and self._task is None:
+                self.stop()
+            elif self._look_again:
+                self._wake()
+
+    def _deliver(self, item: T) -> None:
+        result = self._callback(item)
+        if not inspect.isawaitable(result):
+            return
+        if self._loop is None:
+            raise InvalidArgument(_NEEDS_A_LOOP)
+        self._task = self._loop.create_task(self._finish(result))
+
+    async def _finish(self, result: Awaitable[object]) -> None:
+        try:
+            await result
+        except Exception:
+            logger.exception("a listener raised")
+        finally:
+            self._task = None
+            self._wake()
+
+    def _resume_if_inherited(self) -> None:
+        if self._generation != _native.generation():
+            self._generation = _native.generation()
+            if self._loop is None:
+                self._wake()
+            else:
+                self.stop()  # Its loop is the parent's.
+
+
+_NEEDS_A_LOOP = "an async listener must be added to a fencepost.aio handle, from a running loop"
+
+
+def listen(
+    feed: _native.Feed[T], callback: Callable[[T], object], loop: "AbstractEventLoop | None"
+) -> Unsubscribe:
+    if not callable(callback):
+        raise wrong_type("the listener", "callable", callback)
+    if loop is None and inspect.iscoroutinefunction(callback):
+        raise InvalidArgument(_NEEDS_A_LOOP)
+    listener = Listener(feed, callback, loop)
+    listener.start()
+    return listener.stop
+
+
+def resume_inherited() -> None:
+    """A forked child keeps its listeners, but not their requests to be woken."""
+    for listener in _listening.copy():
+        listener._resume_if_inherited()

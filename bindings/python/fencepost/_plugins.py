@@ -1,0 +1,147 @@
+"""Runs the core's calls to a user's strategy or backend, and reports how each ended."""
+
+import atexit
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from . import _native
+from ._errors import KINDS, InvalidArgument, wrong_type
+from ._listeners import wakers
+from ._loops import Home, call_on
+from ._threads import PerProcess, Workers
+
+MOST_THREADS = 256
+"""For each plug-in, so that one that hangs starves no other."""
+
+BACKEND_REQUIRED = ("claim", "validate")
+BACKEND_OPTIONAL = (
+    "renew",
+    "release",
+    "claim_maintenance",
+    "list",
+    "holder",
+    "watch",
+    "read_slots",
+    "swap_slot",
+)
+
+_any_plugin = False
+
+
+@atexit.register
+def _close_while_plugins_can_run() -> None:
+    # Without a plug-in this waits for the native hook, so that other exit hooks can use leases.
+    if _any_plugin:
+        _native.close_all()
+
+
+class Runner:
+    """A plug-in as the native module sees it."""
+
+    def __init__(
+        self,
+        role: str,
+        plugin: object,
+        required: tuple[str, ...],
+        optional: tuple[str, ...],
+        home: Home,
+    ) -> None:
+        global _any_plugin
+        if isinstance(plugin, type):
+            raise InvalidArgument(f"{role} must be an instance, not the class {plugin.__name__}")
+        if any(getattr(plugin, name, None) is None for name in required):
+            raise wrong_type(role, f"an object with {' and '.join(required)}", plugin)
+        self.methods: dict[str, Callable[..., object]] = {}
+        for name in required + optional:
+            if (method := getattr(plugin, name, None)) is None:
+                continue
+            if not callable(method):
+                raise wrong_type(f"{role}.{name}", "callable", method)
+            self.methods[name] = method
+            home.has_coroutines |= inspect.iscoroutinefunction(method)
+        self.deterministic = getattr(plugin, "deterministic", True)
+        self.supports_supersede = getattr(plugin, "supports_supersede", False)
+        self.supports_hold_at_least = getattr(plugin, "supports_hold_at_least", False)
+        self._home = home
+        self._workers = PerProcess(partial(Workers, f"fencepost-{role}", MOST_THREADS))
+        _any_plugin = True
+
+    def start(self, call: _native.Call) -> None:
+        self._workers.get().run(partial(self._run, call))
+
+    def _run(self, call: _native.Call) -> None:
+        try:
+            if call.abandoned:
+                return
+            result = self.methods[call.method](*call.take_arguments())
+            if inspect.isawaitable(result):
+                self._run_on_loop(call, result)
+            else:
+                call.succeed(result)
+        except BaseException as error:
+            _fail(call, error)
+
+    def _run_on_loop(self, call: _native.Call, result: Awaitable[object]) -> None:
+        import asyncio
+
+        loop = self._home.loop()
+        if loop is None:
+            asyncio.run(_finish(call, result))
+            return
+        self._home.has_coroutines = True
+        key, work = call.key, _finish(call, result)
+
+        def begin() -> None:
+            # The waker also keeps the task alive, and cancels it when the core stops waiting.
+            task = loop.create_task(work)
+            wakers[key] = partial(call_on, loop, task.cancel)
+            task.add_done_callback(lambda _: end())
+            if call.abandoned:
+                task.cancel()
+
+        def end() -> None:
+            wakers.pop(key, None)
+            # If they never began, closing them saves a warning that they were not awaited.
+            for coroutine in (work, result):
+                if inspect.iscoroutine(coroutine):
+                    coroutine.close()
+
+        if not call_on(loop, begin):
+            end()
+
+
+async def _finish(call: _native.Call, result: Awaitable[object]) -> None:
+    try:
+        call.succeed(await result)
+    except (Exception, SystemExit) as error:
+        _fail(call, error)
+    except BaseException as error:
+        call.fail("Unavailable", "its task was cancelled or interrupted", "", error)
+        raise
+
+
+def _fail(call: _native.Call, error: BaseException) -> None:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    kind = next((name for name, kind in KINDS.items() if isinstance(error, kind)), None)
+    if kind is None or not text:
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    reason = str(getattr(error, "reason", "")) if kind == "FenceLost" else ""
+    call.fail(kind or "BackendError", _utf8(text), _utf8(reason), error)
+
+
+def _utf8(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def backend_for_core(backend: object, home: Home) -> Runner:
+    return Runner("backend", backend, BACKEND_REQUIRED, BACKEND_OPTIONAL, home)
+
+
+def strategy_for_core(strategy: object, home: Home) -> Runner | _native.IdSource:
+    if isinstance(strategy, _native.IdSource):
+        return strategy
+    return Runner("strategy", strategy, ("acquire",), ("renew", "release"), home)

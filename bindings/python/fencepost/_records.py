@@ -1,0 +1,138 @@
+"""Plain values that the core reports. The native module fills their fields by position.
+
+Durations are seconds.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ._errors import FencepostError
+    from ._native import Layout
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A lease as someone other than its holder sees it."""
+
+    name: str
+    token: int
+    owner: str
+    purpose: str | None
+    metadata: dict[str, str]
+    acquired_at_ms: int
+    remaining: float
+
+
+@dataclass(frozen=True, slots=True)
+class MachineEntry:
+    """A machine ID that is leased now. `ceiling_ms` is the last timestamp that it may use."""
+
+    id: int
+    owner: str
+    identity: str | None
+    acquired_at_ms: int
+    ceiling_ms: int
+    remaining: float
+
+
+@dataclass(frozen=True, slots=True)
+class PoolEntry:
+    """A pool: how many machine IDs its layout has room for, and how many are leased."""
+
+    name: str
+    layout: "Layout"
+    size: int
+    held: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of a diagnosis. `severity` is "ok", "warning" or "error"."""
+
+    check: str
+    severity: str
+    message: str
+    advice: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    """The optional parts that a backend offers."""
+
+    renew: bool
+    release: bool
+    maintenance: bool
+    supersede: bool
+    hold_at_least: bool
+    list: bool
+    watch: bool
+    pools: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """The fields of an ID or a nonce."""
+
+    unix_ms: int
+    machine_id: int
+    sequence: int
+
+    @property
+    def time(self) -> datetime:
+        """`unix_ms` as a datetime in UTC."""
+        return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(milliseconds=self.unix_ms)
+
+
+class Window(NamedTuple):
+    """A machine ID, and the span of Unix milliseconds in which nobody else has it."""
+
+    id: int
+    not_before_ms: int
+    not_after_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One step in the life of a lease or a machine ID."""
+
+    kind: str
+    """One of "acquired", "renewed", "retrying", "lost", "released" and "conflict"."""
+    subject: str
+    """Either "lease" or "machine"."""
+    name: str
+    """The lease's name, or the machine's pool."""
+    token: int | None
+    machine_id: int | None
+    duration: float
+    """How long the request took. For "lost" and "released", how long it was held."""
+    remaining: float | None
+    """The time that was left before the deadline."""
+    attempt: int | None
+    """For "retrying": how many tries in a row have failed."""
+    delay: float | None
+    """For "retrying": the pause before the next try."""
+    reason: str | None
+    """For "lost": why."""
+    cause: "FencepostError | None"
+    count: int
+    """1, unless the listener was 65,536 events behind: then this loss stands for later ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """What a client holds now, and what has happened to it in this process."""
+
+    leases: int
+    machines: int
+    min_remaining: float | None
+    """The smallest time left on any lease or machine ID. Alert when it nears zero."""
+    acquired: int
+    renewed: int
+    retries: int
+    lost: int
+    released: int
+    conflicts: int
+    events_dropped: int
+    """Events that a slow listener missed. None of them is a loss."""

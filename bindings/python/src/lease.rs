@@ -1,0 +1,188 @@
+//! The part of a lease that the blocking and asyncio classes share, and `Fence`.
+
+use std::sync::Arc;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use fencepost::host::Generation;
+use fencepost::{Error, Lease, Metadata, Reason};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::args::{self, borrowed_text, duration, integer, optional, text};
+use crate::feed::Feed;
+use crate::package::{Object, attempt, raise};
+use crate::pending::{Pending, value};
+
+#[pyclass(frozen, subclass, module = "fencepost._native")]
+pub(crate) struct LeaseCore(pub(crate) Arc<Lease>);
+
+impl LeaseCore {
+    /// From here on the lease is the user's, and garbage collection does not release it.
+    pub(crate) fn deliver(py: Python<'_>, mut lease: Lease) -> PyResult<Object<'_>> {
+        lease.keep_on_drop();
+        Self(Arc::new(lease)).into_bound_py_any(py)
+    }
+}
+
+#[pymethods]
+impl LeaseCore {
+    #[new]
+    fn adopt(core: &Self) -> Self {
+        Self(Arc::clone(&core.0))
+    }
+
+    /// The name.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The fencing token: larger than that of every earlier grant of the name.
+    #[getter]
+    fn token(&self) -> u64 {
+        self.0.token()
+    }
+
+    /// The holder's label.
+    #[getter]
+    fn owner(&self) -> &str {
+        self.0.owner()
+    }
+
+    /// The purpose of a maintenance claim, or None.
+    #[getter]
+    fn purpose(&self) -> Option<&str> {
+        self.0.purpose()
+    }
+
+    /// A copy of the metadata that it was claimed with.
+    #[getter]
+    fn metadata(&self) -> &Metadata {
+        self.0.metadata()
+    }
+
+    /// When it was claimed, in Unix milliseconds.
+    #[getter]
+    fn acquired_at_ms(&self) -> u64 {
+        self.0.acquired_at_ms()
+    }
+
+    /// The seconds to its local deadline, or zero once it has ended.
+    #[getter]
+    fn remaining(&self) -> f64 {
+        self.0.remaining().as_secs_f64()
+    }
+
+    /// Whether it is held, by one look at the clock.
+    #[getter]
+    fn held(&self) -> bool {
+        self.0.held()
+    }
+
+    /// Why it has ended, or None while it is held.
+    #[getter]
+    fn reason(&self) -> Option<&'static str> {
+        self.0.reason().map(Reason::as_str)
+    }
+
+    /// Raise FenceLost unless the lease is held. It does no I/O.
+    #[pyo3(signature = (operation=None))]
+    fn check(&self, py: Python<'_>, operation: Option<&Object<'_>>) -> PyResult<()> {
+        attempt(py, || {
+            self.0.check(operation.map(|text| borrowed_text("operation", text)).transpose()?)
+        })
+    }
+
+    /// A JSON string that any process can validate or release through its own client.
+    fn export(&self, py: Python<'_>) -> PyResult<String> {
+        attempt(py, || Ok(self.0.export()))
+    }
+
+    fn _validate(&self) -> Pending {
+        let lease = Arc::clone(&self.0);
+        Pending::plain(async move { lease.validate().await })
+    }
+
+    fn _assert_current(&self, operation: &Object<'_>) -> PyResult<Pending> {
+        let lease = Arc::clone(&self.0);
+        let operation = attempt(operation.py(), || text("operation", operation))?;
+        Ok(Pending::done(async move { lease.assert_current(&operation).await }))
+    }
+
+    fn _wait_lost(&self, timeout: &Object<'_>) -> PyResult<Pending> {
+        let timeout = attempt(timeout.py(), || optional("timeout", timeout, duration))?;
+        let ended = self.0.wait_lost();
+        let reason = Pending::plain(async { Ok(ended.await.as_str()) });
+        Ok(reason.within(timeout.unwrap_or(Duration::MAX)))
+    }
+
+    fn _release(&self, py: Python<'_>) -> PyResult<Pending> {
+        let released = attempt(py, || Ok(self.0.release()))?;
+        Ok(Pending::done(async {
+            released.await;
+            Ok(())
+        }))
+    }
+
+    /// The reason, once, unless the holder releases it. A forked child inherits no such feed.
+    fn _losses(&self) -> Feed {
+        let mut ending = Inherited(Some(Box::pin(self.0.wait_lost())), Generation::current());
+        Feed::new(Arc::default(), move |context| {
+            let Some(ended) = ending.own() else { return Poll::Ready(None) };
+            let reason = ready!(ended.as_mut().poll(context));
+            ending.0 = None;
+            let lost = reason != Reason::Released;
+            Poll::Ready(lost.then(|| value(move |py| reason.as_str().into_bound_py_any(py))))
+        })
+    }
+
+    fn _lose(&self, reason: &Object<'_>) -> PyResult<()> {
+        attempt(reason.py(), || {
+            fencepost::testing::lose_lease(&self.0, args::reason("reason", reason)?)
+        })
+    }
+}
+
+/// A future that a forked child neither polls nor drops, since either takes its parent's locks.
+struct Inherited<T>(Option<T>, Generation);
+
+impl<T> Inherited<T> {
+    fn own(&mut self) -> Option<&mut T> {
+        self.0.as_mut().filter(|_| self.1.is_current())
+    }
+}
+
+impl<T> Drop for Inherited<T> {
+    fn drop(&mut self) {
+        if !self.1.is_current() {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
+/// The resource's side of fencing: it remembers the largest token seen for each name.
+///
+/// It guards a resource inside one process. One that outlives the process must keep the token
+/// beside its data instead.
+#[pyclass(frozen, module = "fencepost")]
+pub(crate) struct Fence(fencepost::Fence);
+
+#[pymethods]
+impl Fence {
+    #[new]
+    fn new() -> Self {
+        Self(fencepost::Fence::new())
+    }
+
+    /// Raise FenceLost if a larger token has been admitted for the name. An equal one passes.
+    fn admit(&self, name: &Object<'_>, token: &Object<'_>) -> PyResult<()> {
+        attempt(name.py(), || self.0.admit(borrowed_text("name", name)?, integer("token", token)?))
+    }
+
+    fn __reduce__(&self, py: Python<'_>) -> PyResult<()> {
+        let advice = "a Fence cannot be pickled or copied: the copy would admit stale tokens. \
+                      Between processes, keep the token beside the data";
+        Err(raise(py, Error::invalid(advice)))
+    }
+}

@@ -1,0 +1,137 @@
+//! One of the core's futures, for Python to block on or to poll.
+
+use std::sync::Mutex;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use fencepost::host::{Generation, block_for};
+use fencepost::{Error, ErrorKind, Result};
+use futures_util::future::BoxFuture;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::mail::{Key, lock};
+use crate::package::{Object, attempt, detached, raise};
+
+/// How long a wait goes without looking for Ctrl-C.
+pub(crate) const SLICE: Duration = Duration::from_millis(25);
+
+/// A Rust value that becomes a Python one on a thread that has the GIL.
+pub(crate) type Value = Box<dyn for<'py> FnOnce(Python<'py>) -> PyResult<Object<'py>> + Send>;
+
+pub(crate) fn value(
+    convert: impl for<'py> FnOnce(Python<'py>) -> PyResult<Object<'py>> + Send + 'static,
+) -> Value {
+    Box::new(convert)
+}
+
+type Work = BoxFuture<'static, Result<Value>>;
+
+/// A call that is under way. Its result can be taken once.
+#[pyclass(frozen, generic, module = "fencepost._native")]
+pub(crate) struct Pending {
+    work: Mutex<Option<Work>>,
+    key: Key,
+    timeout: Duration,
+    made_in: Generation,
+}
+
+impl Pending {
+    pub(crate) fn new<T: Send + 'static>(
+        work: impl Future<Output = Result<T>> + Send + 'static,
+        convert: impl for<'py> FnOnce(Python<'py>, T) -> PyResult<Object<'py>> + Send + 'static,
+    ) -> Self {
+        let work = async { work.await.map(|output| value(|py| convert(py, output))) };
+        let (key, made_in) = (Key::new(), Generation::current());
+        Self { work: Mutex::new(Some(Box::pin(work))), key, timeout: Duration::MAX, made_in }
+    }
+
+    /// For a result that pyo3 can convert.
+    pub(crate) fn plain<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Self
+    where
+        T: for<'py> IntoPyObject<'py> + Send + 'static,
+    {
+        Self::new(work, |py, output| output.into_bound_py_any(py))
+    }
+
+    /// For work whose result is `None`.
+    pub(crate) fn done(work: impl Future<Output = Result<()>> + Send + 'static) -> Self {
+        Self::new(work, |py, ()| Ok(py.None().into_bound(py)))
+    }
+
+    /// Makes the result `None` once `timeout` has passed.
+    pub(crate) fn within(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    fn take(&self, py: Python<'_>) -> PyResult<Work> {
+        let work = self.made_in.is_current().then(|| lock(&self.work).take()).flatten();
+        work.ok_or_else(|| raise(py, interrupted()))
+    }
+}
+
+fn interrupted() -> Error {
+    Error::new(ErrorKind::Cancelled, "the call was cancelled, or began before a fork")
+}
+
+#[pymethods]
+impl Pending {
+    #[getter]
+    fn key(&self) -> u64 {
+        self.key.0
+    }
+
+    /// The seconds after which the caller is to give up with `None`, if it ever is.
+    #[getter]
+    fn timeout(&self) -> Option<f64> {
+        (self.timeout != Duration::MAX).then_some(self.timeout.as_secs_f64())
+    }
+
+    /// Blocks without the GIL. An exception from a signal handler cancels the call.
+    fn wait<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let (mut work, started) = (self.take(py)?, Instant::now());
+        loop {
+            let slice = SLICE.min(self.timeout.saturating_sub(started.elapsed()));
+            let output = detached(py, || Ok(block_for(work.as_mut(), slice)))?;
+            // Before the result is handed over, or Ctrl-C would orphan a lease that came with it.
+            py.check_signals()?;
+            if !self.made_in.is_current() {
+                // A signal handler forked, and this is the child.
+                std::mem::forget((work, output));
+                return Err(raise(py, interrupted()));
+            }
+            match output {
+                Some(output) => return output.map_err(|error| raise(py, error))?(py),
+                None if started.elapsed() >= self.timeout => return Ok(py.None().into_bound(py)),
+                None => {}
+            }
+        }
+    }
+
+    /// The result in a tuple, or else `None` now and `key` in the mail later.
+    fn poll<'py>(&self, py: Python<'py>) -> PyResult<Option<(Object<'py>,)>> {
+        let (mut work, waker) = (self.take(py)?, self.key.waker());
+        match attempt(py, || Ok(work.as_mut().poll(&mut Context::from_waker(&waker))))? {
+            Poll::Ready(output) => Ok(Some((output.map_err(|error| raise(py, error))?(py)?,))),
+            Poll::Pending => {
+                *lock(&self.work) = Some(work);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Gives the call up. The core releases whatever it had won.
+    fn cancel(&self) {
+        drop(self.made_in.is_current().then(|| lock(&self.work).take()));
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if !self.made_in.is_current() {
+            // Dropping it would touch the parent's locks.
+            std::mem::forget(std::mem::take(&mut self.work));
+        }
+    }
+}

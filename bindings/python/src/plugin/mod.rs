@@ -1,0 +1,178 @@
+//! Strategies and backends written in Python. The core's calls reach them by mail.
+
+mod backend;
+mod replies;
+mod strategy;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub(crate) use backend::{Changes, backend};
+use fencepost::host::Generation;
+use fencepost::{Error, ErrorKind, Reason, Result};
+use pyo3::prelude::*;
+pub(crate) use strategy::strategy;
+use tokio::sync::oneshot;
+
+use crate::args::{field, items, text};
+use crate::mail::{Foreign, Key, lock, post_call};
+use crate::package::{Object, caught};
+use crate::pending::Value;
+
+/// A plug-in's exception, which becomes the `__cause__` of the one that the user sees.
+#[derive(Debug)]
+pub(crate) struct Raised(pub(crate) Foreign);
+
+impl std::fmt::Display for Raised {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a Python exception")
+    }
+}
+
+impl std::error::Error for Raised {}
+
+/// A `fencepost._plugins.Runner`, which calls the user's methods on Python's threads.
+struct Runner {
+    object: Arc<Foreign>,
+    methods: Vec<String>,
+}
+
+impl Runner {
+    fn new(runner: &Object<'_>) -> Result<Self> {
+        let methods = field(runner, "methods", items)?;
+        let methods = methods.iter().map(|name| text("a method", name)).collect::<Result<_>>()?;
+        Ok(Self { object: Arc::new(Foreign::new(runner)), methods })
+    }
+
+    fn offers(&self, method: &str) -> bool {
+        self.methods.iter().any(|offered| offered == method)
+    }
+
+    /// Calls `method` with the tuple `arguments`, and has `read` check what it returns.
+    async fn call<T: Send + 'static>(
+        &self,
+        method: &'static str,
+        arguments: Value,
+        read: impl FnOnce(&Object<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = oneshot::channel();
+        let reply: Reply = Box::new(move |outcome| {
+            let bad_reply = |error: Error| Error::backend(error.message());
+            drop(sender.send(outcome.and_then(|value| caught(|| read(value).map_err(bad_reply)))));
+        });
+        let mut caller = Caller { key: Key::new(), gone: Arc::default(), answered: false };
+        post_call(Call {
+            runner: Arc::clone(&self.object),
+            method,
+            arguments: Mutex::new(Some(arguments)),
+            reply: Mutex::new(Some(reply)),
+            key: caller.key,
+            abandoned: Arc::clone(&caller.gone),
+            made_in: Generation::current(),
+        });
+        let outcome = receiver.await;
+        caller.answered = true;
+        outcome.unwrap_or_else(|_| Err(Error::unavailable("its thread or event loop has ended")))
+    }
+}
+
+/// Tells Python when the core stops waiting, so that it can cancel a coroutine.
+struct Caller {
+    key: Key,
+    gone: Arc<AtomicBool>,
+    answered: bool,
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        if !self.answered {
+            self.gone.store(true, Ordering::SeqCst);
+            self.key.ring();
+        }
+    }
+}
+
+type Reply = Box<dyn FnOnce(Result<&Object<'_>>) + Send>;
+
+/// One call from the core to a plug-in.
+#[pyclass(frozen, module = "fencepost._native")]
+pub(crate) struct Call {
+    runner: Arc<Foreign>,
+    #[pyo3(get)]
+    method: &'static str,
+    arguments: Mutex<Option<Value>>,
+    reply: Mutex<Option<Reply>>,
+    key: Key,
+    abandoned: Arc<AtomicBool>,
+    made_in: Generation,
+}
+
+impl Call {
+    fn answer(&self, outcome: Result<&Object<'_>>) {
+        let reply = lock(&self.reply).take();
+        match reply {
+            Some(reply) if self.made_in.is_current() => reply(outcome),
+            // Even dropping it would wake a task of the parent's runtime.
+            inherited => std::mem::forget(inherited),
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if !self.made_in.is_current() {
+            std::mem::forget(std::mem::take(&mut self.reply));
+        }
+    }
+}
+
+/// The kinds that a plug-in may raise.
+const KINDS: [ErrorKind; 9] = [
+    ErrorKind::InvalidArgument,
+    ErrorKind::Busy,
+    ErrorKind::Exhausted,
+    ErrorKind::Unavailable,
+    ErrorKind::FenceLost,
+    ErrorKind::Disabled,
+    ErrorKind::Unsupported,
+    ErrorKind::Cancelled,
+    ErrorKind::Internal,
+];
+
+#[pymethods]
+impl Call {
+    #[getter]
+    fn runner<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.runner.bind(py)
+    }
+
+    /// It comes in the mail if the call is abandoned.
+    #[getter]
+    fn key(&self) -> u64 {
+        self.key.0
+    }
+
+    #[getter]
+    fn abandoned(&self) -> bool {
+        self.abandoned.load(Ordering::SeqCst)
+    }
+
+    fn take_arguments<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
+        let arguments = lock(&self.arguments).take();
+        arguments.map(|arguments| arguments(py)).transpose()
+    }
+
+    fn succeed(&self, value: &Object<'_>) {
+        self.answer(Ok(value));
+    }
+
+    fn fail(&self, kind: &str, message: String, reason: &str, cause: &Object<'_>) {
+        let error = match KINDS.into_iter().find(|known| known.as_str() == kind) {
+            Some(ErrorKind::FenceLost) => {
+                Error::fence_lost(Reason::parse(reason).unwrap_or(Reason::Revoked), message)
+            }
+            kind => Error::new(kind.unwrap_or(ErrorKind::BackendError), message),
+        };
+        self.answer(Err(error.with_cause(Raised(Foreign::new(cause)))));
+    }
+}
