@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::record::{IdRecord, LAYOUTS, Stored, decode_layout, encode_layout};
+use super::record::{IdRecord, LAYOUTS, Stored, ThisFormat, decode_layout, encode_layout};
 use super::source::{self, Acquired, Attempt, Context, Renewed};
 use super::timeline::{Allowance, MS, Reading};
 use crate::backend::SlotWrite;
@@ -20,7 +20,8 @@ use crate::{Error, ErrorKind, Reason, Result};
 
 /// Each lost race means that someone else made progress, so these bounds are rarely met.
 const READS: usize = 64;
-const TRIES_PER_READ: usize = 8;
+/// Many, because a write costs far less than a read of the whole pool.
+const TRIES_PER_READ: usize = 32;
 /// A holder's write fails only if an earlier one of its own landed unheard.
 const REWRITES: usize = 3;
 
@@ -214,6 +215,7 @@ fn take_over(
     let from = Reading { boot: now.boot, unix: now.unix.max(above.saturating_mul(MS)) };
     let allowance = context.allowance(from, MIN_MACHINE_TTL);
     let record = IdRecord {
+        version: ThisFormat,
         claim_id: attempt.claim_id.clone(),
         write_id: String::new(),
         owner: context.session.owner.clone(),

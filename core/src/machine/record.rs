@@ -13,16 +13,27 @@ use crate::{Error, Result};
 pub(super) const LAYOUTS: &str = "";
 const FORMAT: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u64,
-    #[serde(flatten)]
-    body: T,
+/// A `version` field, which refuses any format but this one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(into = "u64", try_from = "u64")]
+pub(super) struct ThisFormat;
+
+impl From<ThisFormat> for u64 {
+    fn from(_: ThisFormat) -> Self {
+        FORMAT
+    }
 }
 
-fn encode(body: impl Serialize) -> String {
-    serde_json::to_string(&Versioned { version: FORMAT, body })
-        .expect("strings and integers always serialise")
+impl TryFrom<u64> for ThisFormat {
+    type Error = &'static str;
+
+    fn try_from(version: u64) -> Result<Self, Self::Error> {
+        if version == FORMAT { Ok(Self) } else { Err("another format") }
+    }
+}
+
+fn encode(record: impl Serialize) -> String {
+    serde_json::to_string(&record).expect("strings and integers always serialise")
 }
 
 fn malformed(slot: &Slot, why: impl std::fmt::Display) -> Error {
@@ -37,24 +48,23 @@ fn decode<T: DeserializeOwned>(slot: &Slot) -> Result<T> {
     struct VersionOnly {
         version: u64,
     }
-    let VersionOnly { version } =
-        serde_json::from_str(&slot.value).map_err(|error| malformed(slot, error))?;
-    if version != FORMAT {
-        return Err(Error::backend(format!(
+    serde_json::from_str(&slot.value).map_err(|error| match serde_json::from_str(&slot.value) {
+        Ok(VersionOnly { version }) if version != FORMAT => Error::backend(format!(
             "the pool record {:?} has format {version}, and this fencepost reads {FORMAT}; upgrade it",
             slot.key
-        )));
-    }
-    serde_json::from_str(&slot.value).map_err(|error| malformed(slot, error))
+        )),
+        _ => malformed(slot, error),
+    })
 }
 
 #[derive(Serialize, Deserialize)]
 struct PoolRecord {
+    version: ThisFormat,
     layout: LayoutSpec,
 }
 
 pub(super) fn encode_layout(layout: Layout) -> String {
-    encode(PoolRecord { layout: layout.spec() })
+    encode(PoolRecord { version: ThisFormat, layout: layout.spec() })
 }
 
 pub(super) fn decode_layout(slot: &Slot) -> Result<Layout> {
@@ -65,6 +75,7 @@ pub(super) fn decode_layout(slot: &Slot) -> Result<Layout> {
 /// One machine ID's history. It outlives every lease on that ID.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct IdRecord {
+    pub(super) version: ThisFormat,
     /// The acquisition that holds it, or last did.
     pub(super) claim_id: String,
     /// Random, so that no two writes are alike and a writer can recognise its own.
