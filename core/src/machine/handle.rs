@@ -82,6 +82,16 @@ impl Machine {
         self.tenure().is_some_and(|tenure| tenure.holding.check().is_ok())
     }
 
+    /// Whether the generators would fail `Disabled` at once, after a loss or a release. It lets a
+    /// binding refuse without building the error.
+    #[doc(hidden)]
+    pub fn has_stopped(&self) -> bool {
+        match self.tenure().map(|tenure| tenure.holding.check()) {
+            None | Some(Err(Reason::Forked)) => self.released.load(Ordering::SeqCst),
+            Some(standing) => standing.is_err(),
+        }
+    }
+
     /// The pool.
     pub fn pool(&self) -> &str {
         &self.options.pool
