@@ -1,0 +1,64 @@
+//! Where a `Result` becomes a status, and a panic stops.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fencepost::{Error, ErrorKind, Result, host};
+
+use crate::error::{FENCEPOST_OK, fencepost_error, fencepost_status, status_of};
+use crate::pointers::{Out, optional, reclaim};
+
+/// The body of an export that can fail.
+#[inline]
+pub(crate) unsafe fn attempt(
+    error: *mut *mut fencepost_error,
+    body: impl FnOnce() -> Result<()>,
+) -> fencepost_status {
+    silence_panics();
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => FENCEPOST_OK,
+        Ok(Err(failure)) => fail(error, failure),
+        Err(panic) => {
+            let message = format!("a bug in fencepost: {}", host::panic_message(&*panic));
+            fail(error, Error::new(ErrorKind::Internal, message))
+        }
+    }
+}
+
+#[cold]
+unsafe fn fail(error: *mut *mut fencepost_error, failure: Error) -> fencepost_status {
+    let status = status_of(failure.kind());
+    shield((), move || drop(Out::optional(error).map(|out| out.give(failure.into()))));
+    status
+}
+
+/// The body of an export that has no status. A panic gives `fallback`.
+#[inline]
+pub(crate) fn shield<T>(fallback: T, body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(fallback)
+}
+
+/// The body of a getter. NULL or a panic gives `fallback`.
+#[inline]
+pub(crate) unsafe fn get<H, T>(handle: *const H, fallback: T, body: impl FnOnce(&H) -> T) -> T {
+    shield(None, || optional(handle).map(body)).unwrap_or(fallback)
+}
+
+/// The body of a plain `_free`.
+pub(crate) unsafe fn free<H>(handle: *mut H) {
+    shield((), || drop(reclaim(handle)));
+}
+
+/// This library has its own copy of Rust's runtime, so the hook is nobody else's.
+#[inline]
+fn silence_panics() {
+    static SILENCED: AtomicBool = AtomicBool::new(false);
+    if !SILENCED.load(Ordering::Relaxed) && !SILENCED.swap(true, Ordering::Relaxed) {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+}
+
+#[cold]
+pub(crate) fn unknown_constant(what: &str, value: i32) -> Error {
+    Error::invalid(format!("{what} is {value}, which is none of its constants"))
+}

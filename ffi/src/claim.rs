@@ -1,0 +1,98 @@
+//! Takes ownership of a name.
+
+use std::ffi::c_char;
+
+use fencepost::{ClaimOptions, Client, Error, Metadata, Result};
+
+use crate::boundary::attempt;
+use crate::client::{With, fencepost_client};
+use crate::entry::fencepost_pair;
+use crate::error::{fencepost_error, fencepost_status};
+use crate::lease::fencepost_lease;
+use crate::pointers::{Out, share, slice, text};
+use crate::sized::{self, size_first};
+use crate::wait::{Waiter, duration, fencepost_cancel, option};
+
+/// How to claim a name.
+#[repr(C)]
+pub struct fencepost_claim_options {
+    /// `sizeof(fencepost_claim_options)`.
+    pub struct_size: usize,
+    /// Ends the wait.
+    pub cancel: *const fencepost_cancel,
+    /// Notes that others can read: at most 4 KiB of keys and values, with no key twice.
+    pub metadata: *const fencepost_pair,
+    /// How many pairs `metadata` has.
+    pub metadata_count: usize,
+    /// How long the lease outlasts a holder that stops renewing: 1 s to 24 h. Default: 15 s.
+    pub ttl_ms: u64,
+    /// How long to wait for a busy name or an unavailable backend. It may be `FENCEPOST_FOREVER`.
+    pub wait_ms: u64,
+    /// Makes this token, and every later one of the name, larger than this.
+    pub min_token: u64,
+    /// Keeps the name busy for this long after the grant, through release or death.
+    pub hold_at_least_ms: u64,
+    /// Flag: take the name from its holder at once. Live maintenance is still busy.
+    pub supersede: u32,
+    /// Flag: the embedded store waits out the TTL if this process dies, as the others do.
+    pub outlive_process: u32,
+}
+size_first!(fencepost_claim_options);
+
+unsafe fn read_options(given: &fencepost_claim_options) -> Result<ClaimOptions> {
+    let mut metadata = Metadata::new();
+    for pair in slice(given.metadata, given.metadata_count, "metadata")? {
+        let (key, value) =
+            (text(pair.key, "a metadata key")?, text(pair.value, "a metadata value")?);
+        if metadata.insert(key.to_owned(), value.to_owned()).is_some() {
+            return Err(Error::invalid(format!("metadata has the key {key:?} twice")));
+        }
+    }
+    Ok(ClaimOptions::new()
+        .with(option(given.ttl_ms), ClaimOptions::ttl)
+        .wait(duration(given.wait_ms))
+        .min_token(given.min_token)
+        .hold_at_least(duration(given.hold_at_least_ms))
+        .supersede(given.supersede != 0)
+        .outlive_process(given.outlive_process != 0)
+        .metadata(metadata))
+}
+
+/// Takes `name`, of 1 to 255 bytes, and gives a lease that renews itself. It asks the backend.
+///
+/// If the name is held, even by this client, it blocks for up to `wait_ms` and then fails
+/// `FENCEPOST_BUSY`; see `fencepost_error_holder`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_claim(
+    client: *mut fencepost_client,
+    name: *const c_char,
+    options: *const fencepost_claim_options,
+    out: *mut *mut fencepost_lease,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let (client, given, out) =
+            (share(client, "the client")?, sized::read(options)?, Out::new(out)?);
+        let claim = Client::claim(&client.core, text(name, "the name")?, read_options(&given)?);
+        out.give(Waiter::new(given.cancel).finish(claim)?.into())
+    })
+}
+
+/// As `fencepost_claim`, but it never displaces an owner, and nothing supersedes it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_claim_maintenance(
+    client: *mut fencepost_client,
+    name: *const c_char,
+    purpose: *const c_char,
+    options: *const fencepost_claim_options,
+    out: *mut *mut fencepost_lease,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let (client, given, out) =
+            (share(client, "the client")?, sized::read(options)?, Out::new(out)?);
+        let (name, purpose) = (text(name, "the name")?, text(purpose, "the purpose")?);
+        let claim = Client::claim_maintenance(&client.core, name, purpose, read_options(&given)?);
+        out.give(Waiter::new(given.cancel).finish(claim)?.into())
+    })
+}

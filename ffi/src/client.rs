@@ -1,0 +1,163 @@
+//! The client.
+
+use std::ffi::{CString, c_char};
+use std::ptr;
+
+use fencepost::host::PerProcess;
+use fencepost::{ClientOptions, blocking};
+
+use crate::arena::c_string;
+use crate::boundary::{attempt, free, get, shield};
+use crate::error::{fencepost_error, fencepost_status};
+use crate::plugin::backend::fencepost_backend;
+use crate::pointers::{Out, optional, optional_text, share};
+use crate::sized::{self, size_first};
+
+/// The backend renews leases.
+pub const FENCEPOST_CAPABILITY_RENEW: u64 = 1;
+/// It releases them.
+pub const FENCEPOST_CAPABILITY_RELEASE: u64 = 2;
+/// It takes maintenance claims.
+pub const FENCEPOST_CAPABILITY_MAINTENANCE: u64 = 4;
+/// It honours `supersede`.
+pub const FENCEPOST_CAPABILITY_SUPERSEDE: u64 = 8;
+/// It honours `hold_at_least_ms`.
+pub const FENCEPOST_CAPABILITY_HOLD_AT_LEAST: u64 = 16;
+/// It lists leases.
+pub const FENCEPOST_CAPABILITY_LIST: u64 = 32;
+/// It reports the end of a lease, so that nobody has to poll.
+pub const FENCEPOST_CAPABILITY_WATCH: u64 = 64;
+/// It keeps pools of machine IDs.
+pub const FENCEPOST_CAPABILITY_POOLS: u64 = 128;
+
+/// One namespace of one backend. It works after a fork.
+pub struct fencepost_client {
+    pub(crate) core: blocking::Client,
+    namespace: CString,
+    url: CString,
+    /// The default label has the process ID in it.
+    owner: PerProcess<CString>,
+}
+
+/// As whom to connect.
+#[repr(C)]
+pub struct fencepost_client_options {
+    /// `sizeof(fencepost_client_options)`.
+    pub struct_size: usize,
+    /// Keeps these names and pools apart from others in the same store. Default: "default".
+    pub namespace_name: *const c_char,
+    /// A label for people, which never proves ownership. Default: "host:pid".
+    pub owner: *const c_char,
+    /// A backend of your own, in place of a URL.
+    pub backend: *const fencepost_backend,
+}
+size_first!(fencepost_client_options);
+
+/// The library's version, such as "0.1.0". It is static.
+#[unsafe(no_mangle)]
+pub extern "C" fn fencepost_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Makes a client. It checks the configuration, does no I/O and starts no thread.
+///
+/// A NULL `url` means $FENCEPOST_URL, or else this host's embedded store.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_connect(
+    url: *const c_char,
+    options: *const fencepost_client_options,
+    out: *mut *mut fencepost_client,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let (out, given) = (Out::new(out)?, sized::read(options)?);
+        let options = ClientOptions::new()
+            .with(optional_text(url, "the URL")?, ClientOptions::url)
+            .with(optional_text(given.namespace_name, "the namespace")?, ClientOptions::namespace)
+            .with(optional_text(given.owner, "the owner")?, ClientOptions::owner)
+            .with(optional(given.backend).map(fencepost_backend::core), ClientOptions::backend);
+        let core = blocking::connect(options)?;
+        let (namespace, url) = (c_string(core.namespace()), c_string(core.url()));
+        out.give(fencepost_client { core, namespace, url, owner: PerProcess::new() })
+    })
+}
+
+/// Lets options that were not given keep the core's defaults.
+pub(crate) trait With: Sized {
+    fn with<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
+        match value {
+            Some(value) => set(self, value),
+            None => self,
+        }
+    }
+}
+
+impl<T> With for T {}
+
+/// The client's namespace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_namespace(
+    client: *const fencepost_client,
+) -> *const c_char {
+    get(client, ptr::null(), |client| client.namespace.as_ptr())
+}
+
+/// The label on this process's leases.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_owner(client: *const fencepost_client) -> *const c_char {
+    get(client, ptr::null(), |client| {
+        client.owner.get_or_init(|| c_string(&client.core.owner())).as_ptr()
+    })
+}
+
+/// The backend's URL without its credentials and parameters, or "plug-in".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_url(client: *const fencepost_client) -> *const c_char {
+    get(client, ptr::null(), |client| client.url.as_ptr())
+}
+
+/// The optional parts that the backend offers, as `FENCEPOST_CAPABILITY_` bits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_capabilities(client: *const fencepost_client) -> u64 {
+    get(client, 0, |client| {
+        let offered = client.core.capabilities();
+        let bits = [
+            (offered.renew, FENCEPOST_CAPABILITY_RENEW),
+            (offered.release, FENCEPOST_CAPABILITY_RELEASE),
+            (offered.maintenance, FENCEPOST_CAPABILITY_MAINTENANCE),
+            (offered.supersede, FENCEPOST_CAPABILITY_SUPERSEDE),
+            (offered.hold_at_least, FENCEPOST_CAPABILITY_HOLD_AT_LEAST),
+            (offered.list, FENCEPOST_CAPABILITY_LIST),
+            (offered.watch, FENCEPOST_CAPABILITY_WATCH),
+            (offered.pools, FENCEPOST_CAPABILITY_POOLS),
+        ];
+        bits.iter().filter(|(is_offered, _)| *is_offered).map(|(_, bit)| bit).sum()
+    })
+}
+
+/// Whether `fencepost_claim_maintenance` can work.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_supports_maintenance(
+    client: *const fencepost_client,
+) -> bool {
+    get(client, false, |client| client.core.supports_maintenance())
+}
+
+/// Releases every lease and machine ID of the client, and fails its pending and later calls with
+/// `FENCEPOST_CANCELLED`. It waits up to 3 s for the backend. Every handle must still be freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_close(client: *mut fencepost_client) {
+    shield((), || share(client, "the client").iter().for_each(|client| client.core.close()));
+}
+
+/// Frees a client. Its leases and machines go on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_client_free(client: *mut fencepost_client) {
+    free(client);
+}
+
+/// Frees a string that came back through a `char **`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_string_free(string: *mut c_char) {
+    shield((), || crate::pointers::free_string(string));
+}

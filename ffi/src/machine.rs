@@ -1,0 +1,247 @@
+//! A leased machine ID. Its generators are in `generate`.
+
+use std::ffi::{CString, c_char, c_void};
+use std::ptr;
+
+use fencepost::{MachineOptions, Result, blocking};
+
+use crate::arena::{c_string, reason_text};
+use crate::boundary::{attempt, get, shield};
+use crate::client::{With, fencepost_client};
+use crate::error::{fencepost_error, fencepost_status};
+use crate::layout::{fencepost_layout, layout_view, read_layout};
+use crate::lease::fencepost_lost_fn;
+use crate::pointers::{Out, null, optional, optional_text, reclaim, share};
+use crate::sized::{self, SizedOut, size_first};
+use crate::strategy::fencepost_strategy;
+use crate::subscription::{fencepost_destroy_fn, fencepost_subscription, hand_over};
+use crate::user_data::UserData;
+use crate::wait::{Waiter, duration, fencepost_cancel, millis, option};
+
+/// One machine ID, renewed in the background. In a forked child it leases its own at first use.
+pub struct fencepost_machine {
+    pub(crate) core: blocking::Machine,
+    pool: CString,
+    layout: fencepost_layout,
+}
+
+/// Machine IDs from `first` to `last`, both included. This struct never grows.
+#[repr(C)]
+pub struct fencepost_id_range {
+    /// The smallest.
+    pub first: u64,
+    /// The largest.
+    pub last: u64,
+}
+
+/// How to get and keep a machine ID.
+#[repr(C)]
+pub struct fencepost_machine_options {
+    /// `sizeof(fencepost_machine_options)`.
+    pub struct_size: usize,
+    /// IDs are unique within a pool. Default: "default".
+    pub pool: *const c_char,
+    /// Where the machine ID comes from. Default: any free one from the client's backend.
+    pub strategy: *const fencepost_strategy,
+    /// The format of the IDs. A pool records its first one, and refuses any other.
+    pub layout: *const fencepost_layout,
+    /// Narrows the machine IDs to a part of the layout's range.
+    pub ids: *const fencepost_id_range,
+    /// The same identity gets its last ID back when that is free.
+    pub identity: *const c_char,
+    /// Ends the wait of `fencepost_machine_acquire`.
+    pub cancel: *const fencepost_cancel,
+    /// How long the ID outlasts a holder that stops renewing: 30 s to 24 h. Default: 180 s.
+    pub ttl_ms: u64,
+    /// It renews after this long, or a third of the TTL if that is sooner. Default: 20 s.
+    pub renew_every_ms: u64,
+    /// How long to wait for the first ID. Default: 60 s. `FENCEPOST_ZERO_MS` tries once.
+    pub wait_ms: u64,
+    /// How far IDs may start ahead of this host's clock, and how far that clock may be ahead of the
+    /// backend's. Default: 60 s. `FENCEPOST_ZERO_MS` allows nothing.
+    pub max_drift_ms: u64,
+    /// Flag: do not get another ID after a loss.
+    pub no_reacquire: u32,
+    /// Flag: put off leasing until first use or `fencepost_machine_ready`.
+    pub lazy: u32,
+}
+
+/// A machine ID and a span of time in which nobody else has it, for a generator of your own.
+#[repr(C)]
+pub struct fencepost_window {
+    /// `sizeof(fencepost_window)`, set by you.
+    pub struct_size: usize,
+    /// The machine ID.
+    pub id: u64,
+    /// The first timestamp that may be used, in Unix milliseconds. It can be ahead of the clock.
+    pub not_before_ms: u64,
+    /// The last one. Ask again for a later one.
+    pub not_after_ms: u64,
+}
+size_first!(fencepost_machine_options, fencepost_window);
+
+/// Told of a machine ID.
+pub type fencepost_acquired_fn = Option<unsafe extern "C" fn(user_data: *mut c_void, id: u64)>;
+
+unsafe fn read_options(given: &fencepost_machine_options) -> Result<MachineOptions> {
+    Ok(MachineOptions::new()
+        .with(optional_text(given.pool, "the pool")?, MachineOptions::pool)
+        .with(optional(given.strategy).map(fencepost_strategy::core), MachineOptions::strategy)
+        .layout(read_layout(given.layout)?)
+        .with(optional(given.ids).map(|ids| ids.first..=ids.last), MachineOptions::ids)
+        .with(optional_text(given.identity, "the identity")?, MachineOptions::identity)
+        .with(option(given.ttl_ms), MachineOptions::ttl)
+        .with(option(given.renew_every_ms), MachineOptions::renew_every)
+        .with(option(given.wait_ms), MachineOptions::wait)
+        .with(option(given.max_drift_ms), MachineOptions::max_drift)
+        .reacquire(given.no_reacquire == 0)
+        .lazy(given.lazy != 0))
+}
+
+/// Takes one more machine ID, and blocks until it has it, unless the options say `lazy`.
+///
+/// It asks the backend. A wait that runs out fails with its last cause, such as
+/// `FENCEPOST_EXHAUSTED` for a full pool or `FENCEPOST_BUSY` for a pinned ID that is taken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_acquire(
+    client: *mut fencepost_client,
+    options: *const fencepost_machine_options,
+    out: *mut *mut fencepost_machine,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let (client, given, out) =
+            (share(client, "the client")?, sized::read(options)?, Out::new(out)?);
+        let acquiring = fencepost::Client::machine(&client.core, read_options(&given)?);
+        let core = Waiter::new(given.cancel).finish(acquiring)?;
+        let (pool, layout) = (c_string(core.pool()), layout_view(core.layout()));
+        out.give(fencepost_machine { core: core.into(), pool, layout })
+    })
+}
+
+/// Starts a lazy machine, and blocks until it has an ID. `cancel` may be NULL.
+///
+/// After `timeout_ms` it fails with its last cause, and the machine goes on trying.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_ready(
+    machine: *mut fencepost_machine,
+    timeout_ms: u64,
+    cancel: *const fencepost_cancel,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let machine = share(machine, "the machine")?;
+        let ready = fencepost::Machine::ready(&machine.core, Some(duration(timeout_ms)));
+        Waiter::new(cancel).finish(ready)
+    })
+}
+
+/// The machine ID, which may differ after a loss. Without a lease it fails `FENCEPOST_DISABLED`.
+///
+/// A first use, when lazy or after a fork, blocks for up to 5 s.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_id(
+    machine: *mut fencepost_machine,
+    out: *mut u64,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || Out::new(out)?.set(share(machine, "the machine")?.core.id()?))
+}
+
+/// The ID and the span of time in which it is this machine's alone, read together.
+///
+/// Take values from the machine's generators or from your own, not from both. It blocks and fails
+/// as `fencepost_machine_id` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_window(
+    machine: *mut fencepost_machine,
+    out: *mut fencepost_window,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let (machine, out) = (share(machine, "the machine")?, SizedOut::new(out)?);
+        let fencepost::Window { id, not_before_ms, not_after_ms, .. } = machine.core.window()?;
+        out.set(fencepost_window { struct_size: 0, id, not_before_ms, not_after_ms })
+    })
+}
+
+/// Whether it has a lease now. This does not start a lazy machine.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_held(machine: *const fencepost_machine) -> bool {
+    get(machine, false, |machine| machine.core.held())
+}
+
+/// The machine's pool.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_pool(
+    machine: *const fencepost_machine,
+) -> *const c_char {
+    get(machine, ptr::null(), |machine| machine.pool.as_ptr())
+}
+
+/// The format of its IDs, for `fencepost_layout_decode`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_layout(
+    machine: *const fencepost_machine,
+) -> *const fencepost_layout {
+    get(machine, ptr::null(), |machine| &raw const machine.layout)
+}
+
+/// The time to its local deadline, or 0 without a lease.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_remaining_ms(machine: *const fencepost_machine) -> u64 {
+    get(machine, 0, |machine| millis(machine.core.remaining()))
+}
+
+/// Calls `callback` after each loss, once the generators have stopped.
+///
+/// `out` may be NULL, and the listener then lasts as long as the machine.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_on_lost(
+    machine: *mut fencepost_machine,
+    callback: fencepost_lost_fn,
+    user_data: *mut c_void,
+    destroy: fencepost_destroy_fn,
+    out: *mut *mut fencepost_subscription,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let data = UserData::new(user_data, destroy);
+        let callback = callback.ok_or_else(|| null("the callback"))?;
+        let listener = move |reason| callback(data.pointer(), reason_text(Some(reason)));
+        hand_over(share(machine, "the machine")?.core.on_lost(listener), out)
+    })
+}
+
+/// Calls `callback` with each machine ID that is acquired from now on.
+///
+/// `out` may be NULL, and the listener then lasts as long as the machine.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_on_acquired(
+    machine: *mut fencepost_machine,
+    callback: fencepost_acquired_fn,
+    user_data: *mut c_void,
+    destroy: fencepost_destroy_fn,
+    out: *mut *mut fencepost_subscription,
+    error: *mut *mut fencepost_error,
+) -> fencepost_status {
+    attempt(error, || {
+        let data = UserData::new(user_data, destroy);
+        let callback = callback.ok_or_else(|| null("the callback"))?;
+        let listener = move |id| callback(data.pointer(), id);
+        hand_over(share(machine, "the machine")?.core.on_acquired(listener), out)
+    })
+}
+
+/// Gives the ID back, for good. It can be called again. The generators stop at once, and it waits
+/// up to 2 s for the backend. In a forked child it never touches the parent's ID.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_release(machine: *mut fencepost_machine) {
+    shield((), || share(machine, "the machine").iter().for_each(|machine| machine.core.release()));
+}
+
+/// Releases a machine as `fencepost_machine_release` does, and frees it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fencepost_machine_free(machine: *mut fencepost_machine) {
+    shield((), || reclaim(machine).iter().for_each(|machine| machine.core.release()));
+}
