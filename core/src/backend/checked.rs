@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::open::{Origin, Target};
+use super::shared_reads::SharedReads;
 use super::{
     Backend, Capabilities, Changes, ClaimRequest, Claimed, Ending, Finding, LeaseRef, Record,
     SlotWrite, Slots, Standing, Swapped,
@@ -47,13 +48,14 @@ pub(crate) struct Store {
     target: Arc<Target>,
     env: Env,
     cut_off: AtomicBool,
+    pools: SharedReads,
     pub(crate) capabilities: Capabilities,
 }
 
 impl Store {
     pub(crate) fn open(target: &Arc<Target>, env: &Env, capabilities: Capabilities) -> Self {
-        let (backend, cut_off) = ((target.open)(), AtomicBool::new(false));
-        Self { backend, target: Arc::clone(target), env: env.clone(), cut_off, capabilities }
+        let (backend, (cut_off, pools)) = ((target.open)(), Default::default());
+        Self { backend, target: Arc::clone(target), env: env.clone(), cut_off, pools, capabilities }
     }
 
     pub(crate) fn is_plugin(&self) -> bool {
@@ -146,7 +148,8 @@ impl Store {
 
     pub(crate) async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {
         require(self.capabilities.pools, POOLS)?;
-        self.bounded("read_slots", self.backend.read_slots(namespace, group)).await
+        let read = self.backend.read_slots(namespace, group);
+        self.bounded("read_slots", self.pools.share(namespace, group, read)).await
     }
 
     pub(crate) async fn swap_slot(&self, write: &SlotWrite) -> Result<Swapped> {

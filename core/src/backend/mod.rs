@@ -20,7 +20,6 @@ mod redis;
 pub(crate) mod rules;
 #[cfg(any(feature = "etcd", feature = "kubernetes-unversioned"))]
 mod session;
-#[cfg(any(feature = "etcd", feature = "kubernetes-unversioned"))]
 mod shared_reads;
 mod slots;
 #[cfg(any(feature = "postgres", feature = "mysql"))]

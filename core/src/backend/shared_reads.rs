@@ -1,18 +1,22 @@
 //! Lets claimants that read a pool together share one read of it, which can be a megabyte.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Instant;
 
 use super::Slots;
 use crate::Result;
 use crate::runtime::lock;
 
 /// A group's last read, and when it was asked for. It lasts only while callers queue for it.
-type LastRead = tokio::sync::Mutex<Option<(Instant, Slots)>>;
+type LastRead = tokio::sync::Mutex<Option<(u64, Slots)>>;
 
 #[derive(Default)]
-pub(super) struct SharedReads(Mutex<HashMap<(String, String), Weak<LastRead>>>);
+pub(super) struct SharedReads {
+    /// Puts calls and reads in order.
+    serial: AtomicU64,
+    queues: Mutex<HashMap<(String, String), Weak<LastRead>>>,
+}
 
 impl SharedReads {
     /// The result of `read`, or of another caller's that began after this call: that is as fresh.
@@ -22,18 +26,18 @@ impl SharedReads {
         group: &str,
         read: impl Future<Output = Result<Slots>>,
     ) -> Result<Slots> {
-        let called = Instant::now();
+        let called = self.serial.fetch_add(1, Ordering::SeqCst);
         let queue = self.queue((namespace.to_owned(), group.to_owned()));
         let mut last = queue.lock().await;
         if let Some((_, slots)) = last.as_ref().filter(|(asked, _)| *asked > called) {
             return Ok(slots.clone());
         }
-        let asked = Instant::now();
+        let asked = self.serial.fetch_add(1, Ordering::SeqCst);
         Ok(last.insert((asked, read.await?)).1.clone())
     }
 
     fn queue(&self, key: (String, String)) -> Arc<LastRead> {
-        let mut queues = lock(&self.0);
+        let mut queues = lock(&self.queues);
         queues.retain(|_, queue| queue.strong_count() > 0);
         let queue = queues.get(&key).and_then(Weak::upgrade).unwrap_or_default();
         queues.insert(key, Arc::downgrade(&queue));

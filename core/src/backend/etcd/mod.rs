@@ -19,7 +19,6 @@ use self::cluster::Cluster;
 use self::settings::Settings;
 use self::wire::{Compare, Op, Range, Status, Txn};
 use super::open::Opener;
-use super::shared_reads::SharedReads;
 use super::url::StoreUrl;
 use super::{
     Backend, Capabilities, Changes, ClaimRequest, Claimed, Ending, Finding, LeaseRef, Record,
@@ -31,13 +30,12 @@ pub(super) fn opener(url: StoreUrl) -> Result<Opener> {
     let settings = Arc::new(Settings::parse(url)?);
     Ok(Box::new(move || {
         let cluster = Cluster::new(Arc::clone(&settings));
-        Arc::new(Etcd { cluster, pools: SharedReads::default() })
+        Arc::new(Etcd { cluster })
     }))
 }
 
 struct Etcd {
     cluster: Cluster,
-    pools: SharedReads,
 }
 
 #[async_trait]
@@ -79,7 +77,7 @@ impl Backend for Etcd {
     }
 
     async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {
-        self.pools.share(namespace, group, slots::read(&self.cluster, namespace, group)).await
+        slots::read(&self.cluster, namespace, group).await
     }
 
     async fn swap_slot(&self, write: &SlotWrite) -> Result<Swapped> {

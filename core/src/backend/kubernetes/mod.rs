@@ -22,7 +22,6 @@ use self::api::{Api, GROUP};
 use self::settings::Settings;
 use self::sweep::Sweeper;
 use super::open::Opener;
-use super::shared_reads::SharedReads;
 use super::url::StoreUrl;
 use super::{
     Backend, Capabilities, Changes, ClaimRequest, Claimed, Ending, Finding, LeaseRef, Record,
@@ -36,13 +35,12 @@ pub(super) fn opener(url: StoreUrl) -> Result<Opener> {
     let settings = Settings::parse(url)?;
     Ok(Box::new(move || {
         let api = Arc::new(Api::new(settings.clone()));
-        Arc::new(Kubernetes { api, pools: SharedReads::default(), sweeper: Sweeper::default() })
+        Arc::new(Kubernetes { api, sweeper: Sweeper::default() })
     }))
 }
 
 struct Kubernetes {
     api: Arc<Api>,
-    pools: SharedReads,
     sweeper: Sweeper,
 }
 
@@ -89,7 +87,7 @@ impl Backend for Kubernetes {
     }
 
     async fn read_slots(&self, namespace: &str, group: &str) -> Result<Slots> {
-        self.pools.share(namespace, group, slots::read(&self.api, namespace, group)).await
+        slots::read(&self.api, namespace, group).await
     }
 
     async fn swap_slot(&self, write: &SlotWrite) -> Result<Swapped> {
