@@ -42,6 +42,8 @@ class Lease(BaseLease):
     else was raised.
     """
 
+    __slots__ = ()
+
     validate = _waiting(_calls.lease_validate)
     assert_current = _waiting(_calls.lease_assert_current)
     wait_lost = _waiting(_calls.lease_wait_lost)
@@ -62,6 +64,8 @@ class Machine(BaseMachine):
 
     It is thread-safe. In a forked child it leases an ID of its own at first use.
     """
+
+    __slots__ = ()
 
     ready = _waiting(_calls.machine_ready)
     release = _waiting(_calls.machine_release)

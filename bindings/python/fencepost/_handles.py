@@ -98,7 +98,10 @@ class BaseWatch(Handle):
 
 
 class Granted(Handle):
-    """A handle that is a subclass of the native one, so that its hot calls run no Python."""
+    """A handle that is a subclass of the native one, so that its hot calls run no Python.
+
+    It has no `__dict__`, which the interpreter would search before each of them.
+    """
 
     __slots__ = ()
 
@@ -110,6 +113,8 @@ class Granted(Handle):
 
 
 class BaseLease(_native.LeaseCore, Granted):
+    __slots__ = ("__weakref__", "_home")
+
     _instead_of_pickling = (
         "send lease.export(), which client.validate() takes in any process, or lease.token"
     )
@@ -130,6 +135,8 @@ class BaseLease(_native.LeaseCore, Granted):
 
 
 class BaseMachine(_native.MachineCore, Granted):
+    __slots__ = ("__weakref__", "_home")
+
     _instead_of_pickling = (
         "two copies would make the same IDs. Call client.machine() in each process, "
         "or let a forked child inherit it"

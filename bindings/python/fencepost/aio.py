@@ -80,7 +80,7 @@ class Acquiring(Coroutine[Any, Any, _H]):
     def send(self, value: Any, /) -> Any:
         return self._acquire.send(value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._acquire.throw(*error)
 
     def close(self) -> None:
@@ -122,6 +122,8 @@ class Lease(BaseLease, _OnLoop):
     nothing else was raised. Garbage collection never releases it.
     """
 
+    __slots__ = ()
+
     validate = _waiting(_calls.lease_validate)
     assert_current = _waiting(_calls.lease_assert_current)
     wait_lost = _waiting(_calls.lease_wait_lost)
@@ -142,6 +144,8 @@ class Machine(BaseMachine, _OnLoop):
 
     When it is lazy or inherited through a fork, await `ready` so that no first use blocks the loop.
     """
+
+    __slots__ = ()
 
     ready = _waiting(_calls.machine_ready)
     release = _waiting(_calls.machine_release)

@@ -122,7 +122,7 @@ impl Client {
     }
 
     fn events(&self) -> Feed {
-        Feed::of(self.core.events(), &self.end, |event| {
+        Feed::of(self.core.events(), std::slice::from_ref(&self.end), |event| {
             Some(value(move |py| records::event(py, &event)))
         })
     }
@@ -151,8 +151,9 @@ impl Client {
     #[pyo3(signature = (**options))]
     fn machine(&self, py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Pending> {
         let options = attempt(py, || configure(MachineOptions::new(), options, set_machine))?;
-        let core = self.core.clone();
-        Ok(Pending::new(async move { core.machine(options).await }, MachineCore::deliver))
+        let (core, end) = (self.core.clone(), Arc::clone(&self.end));
+        let machine = async move { core.machine(options).await };
+        Ok(Pending::new(machine, |py, machine| MachineCore::deliver(py, machine, end)))
     }
 
     fn validate(&self, name: &Object<'_>, exported: &Object<'_>) -> PyResult<Pending> {

@@ -44,25 +44,25 @@ type Source = Box<dyn FnMut(&mut Context<'_>) -> Poll<Option<Value>> + Send>;
 pub(crate) struct Feed {
     /// Locked only with the GIL held, so a fork never finds it closed.
     source: Mutex<Option<Source>>,
-    end: Arc<End>,
+    ends: Vec<Arc<End>>,
     key: Key,
 }
 
 impl Feed {
     pub(crate) fn new(
-        end: Arc<End>,
+        ends: &[Arc<End>],
         source: impl FnMut(&mut Context<'_>) -> Poll<Option<Value>> + Send + 'static,
     ) -> Self {
-        Self { source: Mutex::new(Some(Box::new(source))), end, key: Key::new() }
+        Self { source: Mutex::new(Some(Box::new(source))), ends: ends.to_vec(), key: Key::new() }
     }
 
     /// The items of `inbox` for which `select` gives a value.
     pub(crate) fn of<T: Send + 'static>(
         inbox: Inbox<T>,
-        end: &Arc<End>,
+        ends: &[Arc<End>],
         select: fn(T) -> Option<Value>,
     ) -> Self {
-        Self::new(Arc::clone(end), move |context| {
+        Self::new(ends, move |context| {
             loop {
                 if let Some(value) = select(std::task::ready!(inbox.poll_next(context))) {
                     return Poll::Ready(Some(value));
@@ -86,7 +86,8 @@ impl Feed {
 
     /// The next value. After `None`, it has ended or `key` will come in the mail.
     fn poll<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
-        let (waker, is_over) = (self.key.waker(), self.end.is_reached_or_wakes(self.key));
+        let is_over = self.ends.iter().any(|end| end.is_reached_or_wakes(self.key));
+        let waker = self.key.waker();
         let mut context = Context::from_waker(&waker);
         match attempt(py, || Ok(lock(&self.source).as_mut().map(|next| next(&mut context))))? {
             Some(Poll::Ready(Some(value))) => return value(py).map(Some),
@@ -97,7 +98,9 @@ impl Feed {
     }
 
     fn close(&self) {
-        lock(self.end.waiting()).remove(&self.key);
+        for end in &self.ends {
+            lock(end.waiting()).remove(&self.key);
+        }
         lock(&self.source).take();
     }
 }
@@ -110,7 +113,7 @@ pub(crate) fn logs(level: i64) -> Feed {
         11..=20 => LogLevel::Info,
         _ => LogLevel::Warning,
     };
-    Feed::of(host::logs(level), &Arc::default(), |record| {
+    Feed::of(host::logs(level), &[], |record| {
         let level = match record.level {
             LogLevel::Debug => 10,
             LogLevel::Info => 20,

@@ -128,7 +128,7 @@ impl LeaseCore {
     /// The reason, once, unless the holder releases it. A forked child inherits no such feed.
     fn _losses(&self) -> Feed {
         let mut ending = Inherited(Some(Box::pin(self.0.wait_lost())), Generation::current());
-        Feed::new(Arc::default(), move |context| {
+        Feed::new(&[], move |context| {
             let Some(ended) = ending.own() else { return Poll::Ready(None) };
             let reason = ready!(ended.as_mut().poll(context));
             ending.0 = None;

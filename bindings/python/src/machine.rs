@@ -18,14 +18,19 @@ use crate::pending::{Pending, value};
 #[pyclass(frozen, subclass, module = "fencepost._native")]
 pub(crate) struct MachineCore {
     pub(crate) core: Arc<Machine>,
-    end: Arc<End>,
+    /// Its own, and its client's.
+    ends: [Arc<End>; 2],
 }
 
 impl MachineCore {
     /// From here on the machine is the user's, and garbage collection does not release it.
-    pub(crate) fn deliver(py: Python<'_>, mut machine: Machine) -> PyResult<Object<'_>> {
+    pub(crate) fn deliver(
+        py: Python<'_>,
+        mut machine: Machine,
+        client_end: Arc<End>,
+    ) -> PyResult<Object<'_>> {
         machine.keep_on_drop();
-        Self { core: Arc::new(machine), end: Arc::default() }.into_bound_py_any(py)
+        Self { core: Arc::new(machine), ends: [Arc::default(), client_end] }.into_bound_py_any(py)
     }
 
     /// The machine, once a first use has been waited for in a way that Ctrl-C can interrupt.
@@ -53,7 +58,7 @@ impl<'py> FromPyObject<'_, 'py> for Given<'py> {
 impl MachineCore {
     #[new]
     fn adopt(core: &Self) -> Self {
-        Self { core: Arc::clone(&core.core), end: Arc::clone(&core.end) }
+        Self { core: Arc::clone(&core.core), ends: core.ends.clone() }
     }
 
     /// The machine ID. It raises Disabled without a lease, and may differ after a loss.
@@ -181,7 +186,7 @@ impl MachineCore {
     }
 
     fn _release(&self, py: Python<'_>) -> PyResult<Pending> {
-        let (released, end) = (attempt(py, || Ok(self.core.release()))?, Arc::clone(&self.end));
+        let (released, end) = (attempt(py, || Ok(self.core.release()))?, Arc::clone(&self.ends[0]));
         Ok(Pending::done(async move {
             released.await;
             end.reach();
@@ -190,14 +195,14 @@ impl MachineCore {
     }
 
     fn _losses(&self) -> Feed {
-        Feed::of(self.core.events(), &self.end, |event| {
+        Feed::of(self.core.events(), &self.ends, |event| {
             let reason = event.reason.filter(|_| event.kind == EventKind::Lost)?;
             Some(value(move |py| reason.as_str().into_bound_py_any(py)))
         })
     }
 
     fn _grants(&self) -> Feed {
-        Feed::of(self.core.events(), &self.end, |event| {
+        Feed::of(self.core.events(), &self.ends, |event| {
             let id = event.machine_id.filter(|_| event.kind == EventKind::Acquired)?;
             Some(value(move |py| id.into_bound_py_any(py)))
         })
