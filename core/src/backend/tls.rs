@@ -9,7 +9,9 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{
+    CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime,
+};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
@@ -134,6 +136,21 @@ fn read_key(file: &Path) -> Result<PrivateKeyDer<'static>> {
         .map_err(|_| unusable("client key", file, "it must hold an unencrypted key in PEM form"))
 }
 
+/// The key of an X.509 version 1 certificate, which `openssl x509 -req` long made by default and
+/// rustls reads only as a root. Only [`Verify::Nothing`] lets such a server get this far.
+fn bare_key(cert: &CertificateDer<'_>) -> Option<SubjectPublicKeyInfoDer<'static>> {
+    let mut store = RootCertStore::empty();
+    store.add(cert.clone()).ok()?;
+    let fields: &[u8] = &store.roots.first()?.subject_public_key_info;
+    // A root keeps the fields without the DER sequence around them.
+    let header = match u16::try_from(fields.len()).ok()?.to_be_bytes() {
+        [0, short @ ..0x80] => vec![0x30, short],
+        [0, low] => vec![0x30, 0x81, low],
+        [high, low] => vec![0x30, 0x82, high, low],
+    };
+    Some([&header, fields].concat().into())
+}
+
 #[derive(Debug)]
 struct Verifier {
     verify: Verify,
@@ -182,7 +199,13 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, cert, signed, &self.algorithms)
+        let algorithms = &self.algorithms;
+        match ParsedCertificate::try_from(cert).err().and_then(|_| bare_key(cert)) {
+            Some(key) => {
+                crypto::verify_tls13_signature_with_raw_key(message, &key, signed, algorithms)
+            }
+            None => crypto::verify_tls13_signature(message, cert, signed, algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

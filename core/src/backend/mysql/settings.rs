@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::Result;
-use crate::backend::sql::{take_any, take_pool_size, take_timeout};
+use crate::backend::sql::parameters::{take_any, take_flag, take_pool_size, take_timeout};
 use crate::backend::tls::{Identity, Tls, Verify};
 use crate::backend::url::{Host, StoreUrl, bad_url};
 
@@ -69,7 +69,7 @@ impl Settings {
         };
         let (ssl_mode, tls) = ssl(url)?;
         let cleartext = ["enable-cleartext-plugin", "allowCleartextPasswords"];
-        let cleartext_plugin = flag(url, &cleartext)?.unwrap_or(false);
+        let cleartext_plugin = take_flag(url, &cleartext)?.unwrap_or(false);
         if cleartext_plugin && ssl_mode < SslMode::Required {
             return Err(bad_url("enable-cleartext-plugin needs ssl-mode=REQUIRED or stricter"));
         }
@@ -89,15 +89,6 @@ impl Settings {
         }
         url.finish(PARAMETERS)?;
         Ok(settings)
-    }
-}
-
-fn flag(url: &mut StoreUrl, spellings: &[&str]) -> Result<Option<bool>> {
-    match take_any(url, spellings)?.map(|value| value.to_ascii_lowercase()).as_deref() {
-        None => Ok(None),
-        Some("true" | "1") => Ok(Some(true)),
-        Some("false" | "0") => Ok(Some(false)),
-        Some(_) => Err(bad_url(format!("{} must be true or false", spellings[0]))),
     }
 }
 
@@ -151,7 +142,7 @@ fn stated_mode(url: &mut StoreUrl) -> Result<Option<SslMode>> {
         ("ssl_verify_identity", SslMode::VerifyIdentity),
     ];
     for (key, mode) in switches {
-        stated = stated.max(match flag(url, &[key])? {
+        stated = stated.max(match take_flag(url, &[key])? {
             Some(true) => Some(mode),
             Some(false) if key == "useSSL" => Some(SslMode::Disabled),
             _ => None,

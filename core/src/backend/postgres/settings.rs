@@ -7,7 +7,9 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslNegotiation};
 
 use crate::Result;
-use crate::backend::sql::{take_any, take_number, take_pool_size, take_timeout};
+use crate::backend::sql::parameters::{
+    take_any, take_flag, take_number, take_pool_size, take_timeout,
+};
 use crate::backend::tls::{Identity, Tls, Verify};
 use crate::backend::url::{Host, StoreUrl, bad_url};
 
@@ -58,10 +60,6 @@ fn choose<T: Copy>(url: &mut StoreUrl, key: &str, choices: &[(&str, T)]) -> Resu
     })
 }
 
-fn flag(url: &mut StoreUrl, key: &str) -> Result<Option<bool>> {
-    choose(url, key, &[("true", true), ("false", false), ("1", true), ("0", false)])
-}
-
 impl Settings {
     pub(super) fn parse(mut url: StoreUrl) -> Result<Self> {
         let url = &mut url;
@@ -72,7 +70,7 @@ impl Settings {
             connect_timeout: take_timeout(url)?,
             ssl,
             schema: take_any(url, &["schema", "currentSchema"])?,
-            behind_pooler: flag(url, "pgbouncer")?.unwrap_or(false),
+            behind_pooler: take_flag(url, &["pgbouncer"])?.unwrap_or(false),
             pool_size: take_pool_size(url)?,
         };
         // Leases live on the primary, so that is the host chosen whichever of these is asked for.
@@ -129,7 +127,7 @@ fn config(url: &mut StoreUrl, ssl_mode: SslMode) -> Result<Config> {
 }
 
 fn keepalives(url: &mut StoreUrl, config: &mut Config) -> Result<()> {
-    config.keepalives(flag(url, "keepalives")?.unwrap_or(true));
+    config.keepalives(take_flag(url, &["keepalives"])?.unwrap_or(true));
     let mut positive = |key, most| {
         take_number(url, &[key], 0..=most).map(|number| number.filter(|&number| number > 0))
     };

@@ -4,11 +4,14 @@
 mod batch;
 mod driver;
 mod hosts;
+pub(super) mod parameters;
 mod pool;
+mod recent;
 mod rows;
 mod store;
 
 pub(super) use driver::{Argument, Call, Driver, Fault, check_version, describe};
-pub(super) use hosts::{Hosts, Recent, take_any, take_number, take_pool_size, take_timeout};
+pub(super) use hosts::Hosts;
+pub(super) use recent::Recent;
 pub(super) use rows::{Row, first};
 pub(super) use store::SqlStore;

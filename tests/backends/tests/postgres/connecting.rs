@@ -117,6 +117,22 @@ fn tls_and_passwords() {
 }
 
 #[test]
+fn require_takes_a_certificate_without_extensions() {
+    let Some(server) = Server::start("postgres", Options::new().tls()) else { return };
+    let openssl = |arguments: &str| sql::openssl(&server, arguments);
+    // Before OpenSSL 3.2, this makes an X.509 version 1 certificate.
+    let sign = "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -set_serial 2 -out server.crt";
+    for key in ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-256"] {
+        let request = "req -config openssl.cnf -nodes -subj /CN=localhost -keyout server.key";
+        openssl(&format!("{request} -out server.csr -newkey {key}"));
+        openssl(sign);
+        server.restart();
+        works(&with_query(server.url(), "sslmode=require"));
+        assert_refused(server.url(), &[], "certificate");
+    }
+}
+
+#[test]
 fn tls_and_passwords_through_pgbouncer() {
     let Some(server) = Server::start("pgbouncer", Options::new().tls().password()) else { return };
     checks_tls_and_passwords(&server);

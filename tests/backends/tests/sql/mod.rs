@@ -96,14 +96,21 @@ impl Drop for Console {
     }
 }
 
+/// Runs in the folder that has the server's certificates.
+pub(crate) fn openssl(server: &Server, arguments: &str) {
+    let mut command = Command::new("openssl");
+    let output =
+        command.args(arguments.split(' ')).current_dir(server.info("dir")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
 /// Restarts a TLS server with a certificate from the same CA, for some other host.
 pub(crate) fn misname(server: &Server) {
     let dir = server.info("dir");
     std::fs::write(format!("{dir}/misnamed.cnf"), "subjectAltName = DNS:*.db.invalid").unwrap();
     let sign = "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -set_serial 2 -days 30 \
                 -extfile misnamed.cnf -out server.crt";
-    let signed = Command::new("openssl").args(sign.split(' ')).current_dir(dir).output().unwrap();
-    assert!(signed.status.success(), "{signed:?}");
+    openssl(server, sign);
     server.restart();
 }
 
