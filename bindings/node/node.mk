@@ -7,7 +7,7 @@ build-node: rust
 	node bindings/node/scripts/build.js $(DEBUG_DIR)
 
 test-node: build-node $(NODE_READY)
-	node --test --test-reporter=spec --test-concurrency=4 bindings/node/test/*.test.mjs
+	node --no-warnings --test --test-timeout=300000 --test-reporter=spec --test-concurrency=4 bindings/node/test/*.test.mjs
 
 lint-node: $(NODE_READY)
 	node_modules/.bin/biome ci --error-on-warnings

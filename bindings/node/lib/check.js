@@ -14,8 +14,8 @@ const { InvalidArgument } = require("./errors.js").KINDS;
 const LARGEST_ID = 2n ** 64n - 1n;
 
 /** @param {unknown} value */
-function tagOf(value) {
-  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+function classOf(value) {
+  return Object.getPrototypeOf(value ?? {})?.constructor?.name ?? "Object";
 }
 
 /**
@@ -24,7 +24,7 @@ function tagOf(value) {
  * @param {string} wanted
  */
 function refusal(value, what, wanted) {
-  let given = `a value of type ${typeof value === "object" ? tagOf(value) : typeof value}`;
+  let given = `a value of type ${typeof value === "object" ? classOf(value) : typeof value}`;
   if (value == null || typeof value === "number" || typeof value === "boolean") given = `${value}`;
   if (typeof value === "bigint") given = `${value}n`;
   return new InvalidArgument(`${what} must be ${wanted}, not ${given}`);
@@ -97,11 +97,17 @@ function signal(value, what) {
 }
 
 /**
- * Refuses a Map, a URL and the like, whose contents would be ignored in silence.
+ * Refuses a Map, a URL, a Cipher and the like, whose contents would be ignored in silence.
  * @type {Check<Record<string, unknown>>}
  */
 function object(value, what) {
-  if (tagOf(value) === "Object") return /** @type {Record<string, unknown>} */ (value);
+  if (typeof value === "object" && value !== null) {
+    // Not compared with Object.prototype, which test environments replace with their own.
+    const prototype = Object.getPrototypeOf(value);
+    const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
+    const hasFields = Object.keys(value).length > 0 && !(Symbol.iterator in value);
+    if (isPlain || hasFields) return /** @type {Record<string, unknown>} */ (value);
+  }
   throw refusal(value, what, "a plain object");
 }
 

@@ -2,6 +2,7 @@
 
 const { performance } = require("node:perf_hooks");
 const { clearTimeout, setTimeout } = require("node:timers");
+const { onAbort } = require("./abort.js");
 const check = require("./check.js");
 const { register, requireInternal } = require("./handles.js");
 const { cancel, host } = require("./host.js");
@@ -130,8 +131,7 @@ class Lease {
     const wait = new AbortController();
     const abort = () => wait.abort(signal?.reason);
     const disarm = after(timeoutMs, abort);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
+    const stopListening = onAbort(signal, abort);
     try {
       return await run(native.leaseWaitLost(this.#handle), wait.signal);
     } catch (error) {
@@ -139,7 +139,7 @@ class Lease {
       throw error;
     } finally {
       disarm();
-      signal?.removeEventListener("abort", abort);
+      stopListening();
     }
   }
 

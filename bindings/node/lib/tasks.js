@@ -1,6 +1,6 @@
 "use strict";
 
-const { Cancelled } = require("./errors.js").KINDS;
+const { aborted, onAbort } = require("./abort.js");
 const { cancel, host, wakers } = require("./host.js");
 const { followSubscribers } = require("./logs.js");
 const { native } = require("./native.js");
@@ -33,11 +33,6 @@ function whenDone(task, resolve, reject) {
   wake();
 }
 
-/** @param {AbortSignal} signal */
-function aborted(signal) {
-  return new Cancelled("the call was aborted by its signal", { cause: signal.reason });
-}
-
 /**
  * The result of `task`, which keeps the process alive meanwhile. An abort drops the task on this
  * thread, which is also where it is polled, so a grant is either returned or given back.
@@ -47,28 +42,26 @@ function aborted(signal) {
  */
 async function run(task, signal) {
   followSubscribers();
-  let abort = () => {};
+  let stopListening = () => {};
   if (pendingCalls++ === 0) native.keepAlive(host, true);
   try {
+    // A first poll can finish the task, and an abort right after the call must still win.
+    if (signal !== undefined) await null;
     return await new Promise((resolve, reject) => {
-      if (signal !== undefined) {
-        abort = () => {
-          cancel(task);
-          reject(aborted(signal));
-        };
-        if (signal.aborted) return abort();
-        signal.addEventListener("abort", abort);
-      }
-      whenDone(task, resolve, reject);
+      stopListening = onAbort(signal, () => {
+        cancel(task);
+        reject(aborted(signal));
+      });
+      if (!signal?.aborted) whenDone(task, resolve, reject);
     });
   } catch (error) {
     // It was made in a wake-up. From here its stack leads to the caller.
     Error.captureStackTrace(/** @type {Error} */ (error), run);
     throw error;
   } finally {
-    signal?.removeEventListener("abort", abort);
+    stopListening();
     if (--pendingCalls === 0) native.keepAlive(host, false);
   }
 }
 
-module.exports = { aborted, run, whenDone };
+module.exports = { run, whenDone };

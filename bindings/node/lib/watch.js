@@ -1,7 +1,8 @@
 "use strict";
 
+const { onAbort } = require("./abort.js");
 const { native } = require("./native.js");
-const { aborted, run } = require("./tasks.js");
+const { run } = require("./tasks.js");
 
 /** @import { Entry } from "../types/index.js" */
 
@@ -13,27 +14,27 @@ const { aborted, run } = require("./tasks.js");
  */
 function holders(handle, signal) {
   const ending = new AbortController();
-  const end = () => ending.abort(signal?.reason);
   let isDone = false;
-  let pending = 0;
   return {
     async next() {
       if (isDone) return { done: true, value: undefined };
-      if (pending++ === 0) signal?.addEventListener("abort", end);
+      const call = new AbortController();
+      const stops = [signal, ending.signal].map((cause) =>
+        onAbort(cause, () => call.abort(cause?.reason)),
+      );
       try {
-        if (signal?.aborted) throw aborted(signal);
-        return { done: false, value: await run(native.watchNext(handle), ending.signal) };
+        return { done: false, value: await run(native.watchNext(handle), call.signal) };
       } catch (error) {
         if (isDone) return { done: true, value: undefined };
         isDone = true;
         throw error;
       } finally {
-        if (--pending === 0) signal?.removeEventListener("abort", end);
+        for (const stop of stops) stop();
       }
     },
     async return() {
       isDone = true;
-      end();
+      ending.abort();
       return { done: true, value: undefined };
     },
     [Symbol.asyncIterator]() {

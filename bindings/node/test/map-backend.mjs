@@ -1,0 +1,102 @@
+/** A backend with every optional part, whose methods are all synchronous but `watch`. */
+export class MapBackend {
+  supportsSupersede = true;
+  supportsHoldAtLeast = true;
+  #leases = new Map();
+  #slots = new Map();
+  watchers = new Set();
+
+  claim(request) {
+    const { namespace, name, claimId, ttlMs, owner, purpose, metadata, acquiredAtMs } = request;
+    const [last, now] = [this.#find(request), performance.now()];
+    if (last && last.expires > now && last.facts.claimId === claimId) {
+      last.expires = Math.max(last.expires, now + ttlMs);
+      return { token: last.facts.token, ttlMs };
+    }
+    const isTaken = last && Math.max(last.expires, last.heldUntil) > now;
+    const isProtected = isTaken && last.facts.purpose !== null && last.expires > now;
+    if (isTaken && (!request.supersede || isProtected)) return record(last);
+    const token = Math.max(last?.facts.token ?? 0, request.minToken) + 1;
+    const facts = { name, token, claimId, owner, purpose, metadata, acquiredAtMs };
+    const times = { expires: now + ttlMs, heldUntil: now + request.holdAtLeastMs };
+    this.#leases.set(key(namespace, name), { namespace, facts, ...times });
+    if (isTaken) this.#report(namespace, last.facts);
+    return { token, ttlMs };
+  }
+
+  claimMaintenance(request) {
+    return this.claim(request);
+  }
+
+  validate(lease) {
+    const last = this.#find(lease);
+    if (!last || last.expires <= performance.now()) return "gone";
+    return isSame(last, lease) ? "current" : "superseded";
+  }
+
+  renew(lease, ttlMs) {
+    const [standing, last] = [MapBackend.prototype.validate.call(this, lease), this.#find(lease)];
+    if (standing === "current") last.expires = Math.max(last.expires, performance.now() + ttlMs);
+    return standing;
+  }
+
+  release(lease) {
+    const last = this.#find(lease);
+    if (!last || !isSame(last, lease)) return false;
+    const wasLive = last.expires > performance.now();
+    last.expires = 0;
+    if (lease.ending === "revoked") last.heldUntil = 0;
+    this.#report(lease.namespace, last.facts);
+    return wasLive;
+  }
+
+  list(namespace, prefix) {
+    const matches = (last) => last.namespace === namespace && last.facts.name.startsWith(prefix);
+    return [...this.#leases.values()].filter(matches).map(record);
+  }
+
+  watch(namespace, changes, signal) {
+    const watcher = { namespace, changes };
+    this.watchers.add(watcher);
+    changes.resync();
+    signal.addEventListener("abort", () => this.watchers.delete(watcher));
+    return new Promise(() => {});
+  }
+
+  readSlots(namespace, group) {
+    const slots = [...(this.#slots.get(key(namespace, group))?.values() ?? [])].map(slot);
+    return { slots, clockMs: Date.now() + 1 };
+  }
+
+  swapSlot(write) {
+    const group = this.#slots.get(key(write.namespace, write.group)) ?? new Map();
+    this.#slots.set(key(write.namespace, write.group), group);
+    if (group.get(write.key)?.value === write.expected?.value) {
+      group.set(write.key, { ...write, expires: performance.now() + write.ttlMs });
+    }
+    return { slot: group.has(write.key) ? slot(group.get(write.key)) : null };
+  }
+
+  #find({ namespace, name }) {
+    return this.#leases.get(key(namespace, name));
+  }
+
+  #report(namespace, { name, token }) {
+    for (const watcher of this.watchers) {
+      if (watcher.namespace === namespace) watcher.changes.ended(name, token);
+    }
+  }
+}
+
+const key = (...parts) => JSON.stringify(parts);
+const left = (until) => until - performance.now();
+const isSame = ({ facts }, lease) => facts.token === lease.token && facts.claimId === lease.claimId;
+const slot = ({ key, value, expires }) => ({ key, value, remainingMs: left(expires) });
+const record = ({ facts, expires, heldUntil }) => ({
+  ...facts,
+  remainingMs: left(expires),
+  holdRemainingMs: left(heldUntil),
+});
+
+/** A `MapBackend` with some methods replaced. */
+export const backendWith = (overrides) => Object.assign(new MapBackend(), overrides);
