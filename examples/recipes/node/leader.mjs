@@ -1,0 +1,31 @@
+// Leader election. Start several: one leads, and another takes over when it stops.
+
+import { setTimeout } from "node:timers/promises";
+import { Cancelled, connect, FenceLost } from "fencepost";
+
+/** Your work. It must return soon after `signal` aborts. */
+async function lead(lease, signal) {
+  while (!signal.aborted) {
+    lease.check(); // After a pause, this knows before the signal does.
+    console.log(`working with token ${lease.token}`);
+    await setTimeout(1000, undefined, { signal }).catch(() => {});
+  }
+}
+
+const client = connect();
+const stop = new AbortController();
+process.once("SIGTERM", () => stop.abort());
+
+while (!stop.signal.aborted) {
+  console.log("standing");
+  try {
+    const options = { ttlMs: 5000, waitMs: Infinity, signal: stop.signal };
+    await client.withLease("scheduler", options, (lease) =>
+      lead(lease, AbortSignal.any([lease.signal, stop.signal])),
+    );
+  } catch (error) {
+    if (error instanceof FenceLost) console.log(`stepped down: ${error.reason}`);
+    else if (!(error instanceof Cancelled)) throw error;
+  }
+}
+console.log("stopped");

@@ -1,0 +1,47 @@
+// Prometheus metrics from the events and the stats, at http://127.0.0.1:$PORT/metrics.
+
+import { createServer } from "node:http";
+import { connect } from "fencepost";
+import { Counter, Gauge, Histogram, register } from "prom-client";
+
+function exportMetrics(client) {
+  // A lease's name is no label, since a program may lock any number of names.
+  const events = new Counter({
+    name: "fencepost_events_total",
+    help: "Lease events",
+    labelNames: ["subject", "kind", "reason"],
+  });
+  const renewals = new Histogram({
+    name: "fencepost_renewal_seconds",
+    help: "Round trips of renewals",
+  });
+  new Gauge({
+    name: "fencepost_min_remaining_seconds",
+    help: "The least time left on anything held",
+    collect() {
+      this.set((client.stats().minRemainingMs ?? Infinity) / 1000);
+    },
+  });
+
+  client.onEvent(({ subject, kind, reason, count, durationMs }) => {
+    events.inc({ subject, kind, reason: reason ?? "" }, count);
+    if (kind === "renewed") renewals.observe(durationMs / 1000);
+  });
+}
+
+process.once("SIGTERM", () => process.exit());
+const client = connect();
+exportMetrics(client);
+
+const server = createServer(async (_, response) => {
+  response.setHeader("Content-Type", register.contentType).end(await register.metrics());
+});
+server.listen(Number(process.env.PORT ?? 8000), "127.0.0.1", () => {
+  console.log(`listening at http://127.0.0.1:${server.address().port}`);
+});
+
+// Something to measure.
+for (;;) {
+  const lease = await client.claim("scheduler", { ttlMs: 5000, waitMs: Infinity });
+  await lease.waitLost();
+}
