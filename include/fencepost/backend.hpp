@@ -1,0 +1,182 @@
+// The contract for a backend of your own. fencepost_backend_vtable says what each method must do.
+
+#ifndef FENCEPOST_BACKEND_HPP
+#define FENCEPOST_BACKEND_HPP
+
+#include <variant>
+
+#include "detail.hpp"
+
+namespace fencepost {
+
+/// The optional parts of a backend.
+struct Capabilities {
+    bool renew = false;
+    bool release = false;
+    bool maintenance = false;
+    bool supersede = false;
+    bool hold_at_least = false;
+    bool list = false;
+    bool watch = false;
+    /// read_slots and swap_slot.
+    bool pools = false;
+};
+
+/// One attempt to take a name; see fencepost_claim_request.
+struct ClaimRequest {
+    std::string namespace_name;
+    std::string name;
+    std::string claim_id;
+    /// All that the holder says of itself, as text to keep and give back in a Record.
+    std::string details;
+    std::string owner;
+    std::optional<std::string> purpose;
+    Metadata metadata;
+    std::uint64_t acquired_at_ms = 0;
+    std::chrono::milliseconds ttl{};
+    std::uint64_t min_token = 0;
+    std::chrono::milliseconds hold_at_least{};
+    bool supersede = false;
+    bool waiting = false;
+    bool outlives_process = false;
+};
+
+/// Points at one grant. Compare the claim_id as well as the token.
+struct LeaseRef {
+    std::string namespace_name;
+    std::string name;
+    std::string claim_id;
+    std::uint64_t token = 0;
+};
+
+/// What a store has for a name.
+struct Record {
+    std::string name{};
+    std::uint64_t token = 0;
+    std::string claim_id{};
+    /// Those of the request, or empty if the store did not keep them.
+    std::string details{};
+    std::chrono::milliseconds remaining{};
+    std::chrono::milliseconds hold_remaining{};
+};
+
+/// The name is the caller's.
+struct Grant {
+    std::uint64_t token = 0;
+    /// Nothing states no expiry: the store keeps it for the requested TTL after each yes.
+    std::optional<std::chrono::milliseconds> ttl{};
+    /// Nothing means the name that was asked for.
+    std::optional<std::string> name{};
+};
+
+/// The name is busy. Throwing Busy says the same.
+struct Taken {
+    std::optional<Record> holder{};
+};
+
+using Claimed = std::variant<Taken, Grant>;
+
+enum class Standing : std::int32_t {
+    gone = FENCEPOST_STANDING_GONE,
+    current = FENCEPOST_STANDING_CURRENT,
+    superseded = FENCEPOST_STANDING_SUPERSEDED,
+};
+
+enum class Ending : std::int32_t {
+    released = FENCEPOST_ENDING_RELEASED,
+    delegated = FENCEPOST_ENDING_DELEGATED,
+    revoked = FENCEPOST_ENDING_REVOKED,
+};
+
+/// A lasting value with compare-and-swap and a countdown; see fencepost_slot.
+struct Slot {
+    std::string key{};
+    std::string value{};
+    std::chrono::milliseconds remaining{};
+    std::string revision{};
+};
+
+struct Slots {
+    std::vector<Slot> slots{};
+    /// The store's wall clock in Unix milliseconds, if it tells the time.
+    std::optional<std::uint64_t> clock_ms{};
+};
+
+struct SlotWrite {
+    std::string namespace_name;
+    std::string group;
+    std::string key;
+    /// Nothing means that the slot must not exist yet.
+    std::optional<Slot> expected;
+    std::string value;
+    std::chrono::milliseconds ttl{};
+};
+
+struct Swapped {
+    /// The slot as it is now, whether or not the write was made.
+    std::optional<Slot> slot{};
+    std::optional<std::uint64_t> clock_ms{};
+};
+
+/// Where Backend::watch reports. It lasts until that returns.
+class Changes {
+public:
+    explicit Changes(fencepost_reply* reply) noexcept : reply_(reply) {}
+    Changes(const Changes&) = delete;
+    Changes& operator=(const Changes&) = delete;
+
+    /// The grant of `token` (0 if unknown) has ended. Never report a renewal.
+    void ended(const detail::Text& name, std::uint64_t token = 0) {
+        fencepost_reply_ended(reply_, name.get(), token);
+    }
+    /// Reports may have been missed, so everyone asks again.
+    void resync() noexcept { fencepost_reply_resync(reply_); }
+    /// Whether watch should return.
+    bool abandoned() const noexcept { return fencepost_reply_abandoned(reply_); }
+
+private:
+    fencepost_reply* reply_;
+};
+
+/// A store that decides who holds a name. Its methods run on many threads at once, and may block.
+///
+/// Throw Unavailable if trying again may help. A fencepost::Error keeps its kind, and any other
+/// exception is a BackendError.
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    /// The optional methods that you override. It is asked once, and the others are never called.
+    virtual Capabilities capabilities() const { return {}; }
+
+    virtual Claimed claim(const ClaimRequest& request) = 0;
+    virtual Standing validate(const LeaseRef& lease) = 0;
+
+    virtual Standing renew(const LeaseRef& /*lease*/, std::chrono::milliseconds /*ttl*/) { absent(); }
+    /// Ends this very grant, and says whether it was live.
+    virtual bool release(const LeaseRef& /*lease*/, Ending /*ending*/) { absent(); }
+    virtual Claimed claim_maintenance(const ClaimRequest& /*request*/) { absent(); }
+    virtual std::vector<Record> list(const std::string& /*namespace_name*/, const std::string& /*prefix*/) {
+        absent();
+    }
+    virtual std::optional<Record> holder(const std::string& namespace_name, const std::string& name) {
+        for (Record& record : list(namespace_name, name)) {
+            if (record.name == name) return std::move(record);
+        }
+        return std::nullopt;
+    }
+    virtual void watch(const std::string& /*namespace_name*/, Changes& /*changes*/) { absent(); }
+    virtual Slots read_slots(const std::string& /*namespace_name*/, const std::string& /*group*/) {
+        absent();
+    }
+    virtual Swapped swap_slot(const SlotWrite& /*write*/) { absent(); }
+
+private:
+    [[noreturn]] static void absent() {
+        throw Unsupported("capabilities() offers it, but it is not overridden");
+    }
+};
+
+}  // namespace fencepost
+
+#endif
