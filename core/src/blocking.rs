@@ -137,13 +137,17 @@ impl Machine {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.release();
+        if self.0.release_on_drop {
+            self.release();
+        }
     }
 }
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        self.release();
+        if self.0.release_on_drop {
+            self.release();
+        }
     }
 }
 

@@ -73,7 +73,8 @@ pub trait Backend: Send + Sync + 'static {
     async fn validate(&self, lease: &LeaseRef) -> Result<Standing>;
 
     /// As `validate`, and keeps a current lease for at least `ttl` from now. It never shortens a
-    /// lease, and never revives one that has expired or been released.
+    /// lease, and never revives one that has expired or been released. `ttl` is never more than
+    /// the grant stated.
     async fn renew(&self, _lease: &LeaseRef, _ttl: Duration) -> Result<Standing> {
         Err(Error::unsupported("renewal"))
     }

@@ -46,7 +46,7 @@ pub struct ClaimRequest {
     pub namespace: String,
     /// The name to take.
     pub name: String,
-    /// 32 random hex digits, the same in every retry of one claim.
+    /// 32 random hex digits, the same in a retry whose earlier reply was lost.
     pub claim_id: String,
     /// How long the lease lasts without a renewal.
     pub ttl: Duration,

@@ -103,8 +103,9 @@ impl StoreUrl {
             None => ("", rest),
         };
         let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let is_own_name = ["sqlite", "memory"].iter().any(|kind| scheme.eq_ignore_ascii_case(kind));
         // Part of a password may have been taken for the host, and the rest for what follows it.
-        let split_password = (!authority.is_empty() && path.contains('@'))
+        let split_password = (path.contains('@') && !(is_own_name && authority.is_empty()))
             || (authority.contains(':') && query.contains('@'));
         if split_password || hosts.contains('#') || path.contains('#') {
             return Err(bad_url(format!(
@@ -188,6 +189,18 @@ mod tests {
     fn a_parameter_may_hold_an_at_sign_where_no_password_could_have_begun() {
         let mut url = StoreUrl::parse("kubernetes://jobs?context=admin@prod").unwrap();
         assert_eq!(url.take("context").as_deref(), Some("admin@prod"));
+    }
+
+    #[test]
+    fn a_password_after_the_wrong_number_of_slashes_is_refused() {
+        for slashes in ["", "/", "///"] {
+            let url = StoreUrl::parse(&format!("postgres:{slashes}app:hunter2@db/prod"));
+            assert!(!url.err().unwrap().message().contains("hunter2"));
+        }
+        assert_eq!(
+            StoreUrl::parse("sqlite:///home/me@corp/a.db").unwrap().path,
+            "/home/me@corp/a.db"
+        );
     }
 
     #[test]

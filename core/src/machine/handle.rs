@@ -44,7 +44,7 @@ pub struct Machine {
     source: Resolved,
     made_in: Generation,
     released: AtomicBool,
-    release_on_drop: bool,
+    pub(crate) release_on_drop: bool,
 }
 
 impl Client {

@@ -76,6 +76,7 @@ impl Manager {
     pub(super) fn stop(&self) {
         self.stop.set();
         self.give_up(Reason::Released);
+        self.changed.notify_waiters();
     }
 
     pub(super) fn give_up(&self, reason: Reason) {

@@ -55,11 +55,24 @@ pub(super) async fn acquire(
     // The grant has been running since it was asked for.
     let from = Reading { boot: sent_at, unix: start.unix.saturating_sub(now.boot - sent_at) };
     let (id, allowance) = (grant.machine_id, context.allowance(from, grant.ttl.min(DAY)));
-    if let Err(error) = layout.check_clock(start.unix / MS) {
+    let lead = Duration::from_nanos(start.unix - next_tick);
+    if let Err(error) = layout.check_clock(start.unix / MS).and(check_lead(context, id, lead)) {
         ticket.finish(context, None, true).await;
         return Err(error);
     }
     Ok(Acquired { id, start, allowance, ticket: source::Ticket::Plugin(ticket) })
+}
+
+/// Starting far ahead would make IDs that a later process, with no ledger, could make again.
+fn check_lead(context: &Context, id: u64, lead: Duration) -> Result<()> {
+    let max_drift = context.options.max_drift;
+    if lead <= max_drift {
+        return Ok(());
+    }
+    Err(Error::unavailable(format!(
+        "this client may have used machine ID {id} until {lead:.1?} ahead of this host's clock, \
+         and max_drift is {max_drift:?}; check the clock, or wait"
+    )))
 }
 
 /// Checks a grant, and returns the last millisecond that this client used with its ID.

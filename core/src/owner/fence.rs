@@ -10,7 +10,8 @@ use crate::{Error, Reason, Result};
 /// Remembers the largest token that it has seen for each name, and refuses smaller ones.
 ///
 /// It guards a resource inside one process, and keeps one entry for each name. A resource that
-/// outlives the process must keep the token beside its data instead.
+/// outlives the process must keep the token beside its data instead. It takes a lock, so a forked
+/// child should make its own.
 #[derive(Debug, Default)]
 pub struct Fence(Mutex<BTreeMap<String, u64>>);
 

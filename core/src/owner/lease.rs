@@ -75,7 +75,7 @@ fn tell(listener: Listener, reason: Reason) {
 pub struct Lease {
     holding: ProcessBound<Arc<Holding>>,
     shared: ProcessBound<Arc<Shared>>,
-    release_on_drop: bool,
+    pub(crate) release_on_drop: bool,
 }
 
 impl Lease {

@@ -1,5 +1,6 @@
 //! Ownership of a name, with a fencing token that stops a former owner.
 
+mod bid;
 mod claim;
 mod fence;
 mod lease;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Lease;
+use super::bid::Bid;
 use super::claim::Reply;
 use super::lease::Shared;
 use crate::backend::checked::Store;
-use crate::backend::{ClaimRequest, Ending, Interest, Standing};
+use crate::backend::{Ending, Grant, Interest, Standing};
+use crate::lease::Holding;
 use crate::lease::driver::{Renewal, Tenancy, drive, give_back};
 use crate::lease::lifecycle::{Lifecycle, Policy};
-use crate::lease::{Holding, Session};
 use crate::runtime::between;
 use crate::{Error, Event, EventKind, Reason, Result, Subject};
 
@@ -19,11 +20,9 @@ pub(super) const POLICY: Policy =
     Policy { min_ttl: Duration::from_millis(900), renew_every: Duration::MAX };
 
 pub(super) struct Won {
-    pub(super) session: Arc<Session>,
-    pub(super) store: Arc<Store>,
-    pub(super) request: ClaimRequest,
+    pub(super) bid: Bid,
     pub(super) interest: Interest,
-    pub(super) token: u64,
+    pub(super) grant: Grant,
     pub(super) life: Lifecycle,
     pub(super) started_at: u64,
     pub(super) reply: Reply,
@@ -65,12 +64,15 @@ impl Tenancy for Ownership {
 }
 
 pub(super) async fn hold(won: Won) {
-    let Won { session, store, request, interest, token, life, started_at, reply } = won;
+    let Won { bid: Bid { session, store, request }, interest, grant, life, started_at, reply } =
+        won;
+    // A backend that granted less than it was asked for is not asked for more by a renewal.
+    let (token, ttl) = (grant.token, request.ttl.min(grant.ttl.unwrap_or(request.ttl)));
     interest.narrow(token);
     let holding = Holding::new(&session.env, life.deadline(), &interest.wake);
     let _registration = session.register(Subject::Lease, &request.name, &holding);
     let shared = Shared::new(&session, &holding, request.lease(token), request.details);
-    let mut ownership = Ownership { shared: Arc::clone(&shared), store, ttl: request.ttl };
+    let mut ownership = Ownership { shared: Arc::clone(&shared), store, ttl };
 
     let now = session.env.now();
     let acquired = ownership.event(EventKind::Acquired).lasting(between(started_at, now));

@@ -11,6 +11,7 @@ static RUNTIME: PerProcess<Runtime> = PerProcess::new();
 /// Renewal runs here and not on the host's runtime, so that a blocked host costs no lease.
 pub(crate) fn runtime() -> Result<&'static Runtime> {
     RUNTIME.get_or_try_init(|| {
+        os::note_host_signals();
         let build = || {
             Builder::new_multi_thread()
                 .worker_threads(1)

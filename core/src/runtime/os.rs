@@ -6,7 +6,9 @@ pub(crate) mod files;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use platform::{around_fork, block_signals, boot_ns, on_fork_in_child};
+pub(crate) use platform::{
+    around_fork, block_signals, boot_ns, note_host_signals, on_fork_in_child, use_host_signals,
+};
 
 pub(crate) fn unix_ns() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, super::nanos)
@@ -58,6 +60,28 @@ mod platform {
         unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) == 0 }
     }
 
+    static HOST_MASK: once_cell::race::OnceBox<libc::sigset_t> = once_cell::race::OnceBox::new();
+
+    /// Remembers which signals the calling thread, one of the host's, blocks.
+    pub(crate) fn note_host_signals() {
+        HOST_MASK.get_or_init(|| {
+            // SAFETY: zero bytes are a valid set, and with no new mask the call only fills it in.
+            unsafe {
+                let mut mask = Box::new(std::mem::zeroed());
+                libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut *mask);
+                mask
+            }
+        });
+    }
+
+    /// For the host's own code: it may `raise` a signal, or start a child that inherits the mask.
+    pub(crate) fn use_host_signals() {
+        if let Some(mask) = HOST_MASK.get() {
+            // SAFETY: `mask` is a valid set.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()) };
+        }
+    }
+
     /// Leaves the host's signals to the host's threads.
     pub(crate) fn block_signals() {
         let mut set = std::mem::MaybeUninit::<libc::sigset_t>::uninit();
@@ -100,4 +124,6 @@ mod platform {
 
     /// Windows delivers no signal to a thread that a library started.
     pub(crate) fn block_signals() {}
+    pub(crate) fn note_host_signals() {}
+    pub(crate) fn use_host_signals() {}
 }

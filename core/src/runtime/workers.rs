@@ -60,8 +60,10 @@ impl Pool {
     fn serve(&self) {
         os::block_signals();
         while let Some(job) = self.next_job() {
+            os::use_host_signals();
             // The panic hook has reported it, and the next job is someone else's.
             drop(catch_unwind(AssertUnwindSafe(job)));
+            os::block_signals();
         }
     }
 

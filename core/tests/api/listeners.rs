@@ -59,6 +59,24 @@ fn listeners_that_block_panic_or_call_the_library_harm_nobody() {
     drop(unblock);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_listener_runs_with_the_hosts_signals() {
+    let lease = client().claim("a", ClaimOptions::new()).unwrap();
+    let (send, blocks_sigterm) = channel();
+    lease.on_lost(move |_| {
+        // SAFETY: zero bytes are a valid set, and with no new mask the call only fills it in.
+        let is_blocked = unsafe {
+            let mut mask = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+            libc::sigismember(&mask, libc::SIGTERM)
+        };
+        send.send(is_blocked).unwrap();
+    });
+    testing::lose_lease(&lease, Reason::Revoked).unwrap();
+    assert_eq!(blocks_sigterm.recv_timeout(PATIENCE), Ok(0));
+}
+
 #[test]
 fn a_machine_tells_of_each_loss_and_each_new_id() {
     let machine = client().machine(MachineOptions::new().ids(3..=3).lazy(true)).unwrap();

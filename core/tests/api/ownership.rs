@@ -94,6 +94,16 @@ fn dropping_a_client_leaves_its_leases_and_closing_it_ends_them() {
 }
 
 #[test]
+fn keep_on_drop_holds_for_blocking_handles_too() {
+    let client = client();
+    let claim = fencepost::Client::claim(&client, "a", ClaimOptions::new());
+    let mut lease = fencepost::host::block_on(claim).unwrap();
+    lease.keep_on_drop();
+    drop(fencepost::blocking::Lease::from(lease));
+    assert!(client.holder("a").unwrap().is_some());
+}
+
+#[test]
 fn the_largest_token_can_be_granted_once() {
     let client = client();
     let last =

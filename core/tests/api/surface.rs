@@ -19,6 +19,10 @@ fn is_public(visibility: &Visibility) -> bool {
     matches!(visibility, Visibility::Public(_))
 }
 
+fn is_hidden(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| text(&attribute.meta) == "doc (hidden)")
+}
+
 fn derives(attributes: &[Attribute]) -> impl Iterator<Item = String> {
     let lists = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
     lists.flat_map(|list| {
@@ -76,7 +80,9 @@ fn lines(module: &str, item: &Item) -> Vec<String> {
         }
         Item::Impl(item) => {
             let members = item.items.iter().flat_map(|member| match member {
-                ImplItem::Fn(method) if is_public(&method.vis) => vec![text(&method.sig)],
+                ImplItem::Fn(method) if is_public(&method.vis) && !is_hidden(&method.attrs) => {
+                    vec![text(&method.sig)]
+                }
                 ImplItem::Const(constant) if is_public(&constant.vis) => {
                     vec![format!("const {}", constant.ident)]
                 }

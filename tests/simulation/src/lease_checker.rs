@@ -77,10 +77,11 @@ impl LeaseChecker {
         });
     }
 
-    pub(crate) fn released(&self, name: &str, token: u64, ending: Ending) {
+    /// An operator's revoke excuses a guard. A client's own clean-up does not.
+    pub(crate) fn released(&self, name: &str, token: u64, ending: Ending, by_operator: bool) {
         self.with(name, |grants, now| {
             let Some(grant) = grants.get_mut(&token) else { return };
-            grant.was_forced |= ending != Ending::Released && now < grant.ends_at;
+            grant.was_forced |= (by_operator || ending == Ending::Delegated) && now < grant.ends_at;
             grant.ends_at = grant.ends_at.min(now);
             if ending == Ending::Revoked {
                 grant.hold_until = 0;

@@ -1,6 +1,6 @@
 //! Carries each client's requests to one store: late, twice, or not at all.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -69,8 +69,12 @@ impl Network {
     ) -> (Client, Arc<Link>) {
         let mut capabilities = self.store.capabilities();
         narrow(&mut capabilities);
-        let link =
-            Arc::new(Link { network: Arc::clone(self), capabilities, weather: Mutex::default() });
+        let link = Arc::new(Link {
+            network: Arc::clone(self),
+            capabilities,
+            weather: Mutex::default(),
+            is_operator: AtomicBool::new(false),
+        });
         let options = ClientOptions::new().owner("simulated").backend(Arc::clone(&link) as _);
         (fencepost::connect(run_in(options, Arc::new(host.clone()))).expect("valid options"), link)
     }
@@ -105,6 +109,7 @@ pub struct Link {
     network: Arc<Network>,
     capabilities: Capabilities,
     weather: Mutex<Weather>,
+    pub(crate) is_operator: AtomicBool,
 }
 
 impl Link {
@@ -187,10 +192,10 @@ impl Backend for Link {
     }
 
     async fn release(&self, lease: &LeaseRef, ending: Ending) -> Result<bool> {
-        let lease = lease.clone();
+        let (lease, by_operator) = (lease.clone(), self.is_operator.load(Relaxed));
         self.send(move |network| {
             let was_live = served(network.store.release(&lease, ending));
-            network.leases.released(&lease.name, lease.token, ending);
+            network.leases.released(&lease.name, lease.token, ending, by_operator);
             network.leases.compare(&lease.name, network.holder(&lease.namespace, &lease.name));
             was_live
         })

@@ -117,7 +117,8 @@ fn any_weather(world: &World) -> Weather {
 async fn storm(stage: &Arc<Stage>, processes: &mut [Arc<Process>]) -> u64 {
     let world = &stage.world;
     let operator_host = world.host(0);
-    let (operator, _) = stage.network.connect(&operator_host, |_| {});
+    let (operator, link) = stage.network.connect(&operator_host, |_| {});
+    link.is_operator.store(true, Relaxed);
     let (mut faults, calm) = (0, world.pick(2..15) * SECOND);
     processes.iter().for_each(|process| process.link.set(any_weather(world)));
     while world.now() < STORM {
@@ -138,7 +139,7 @@ async fn storm(stage: &Arc<Stage>, processes: &mut [Arc<Process>]) -> u64 {
                 .host
                 .set_wall_offset(world.pick(0..240 * SECOND) as i64 - 120 * SECOND as i64),
             7 => {
-                drop(operator.revoke(NAMES[world.pick(0..2) as usize]).await.expect("a sound link"))
+                operator.revoke(NAMES[world.pick(0..2) as usize]).await.expect("a sound link");
             }
             8 => {
                 let id = world.pick(0..POOL_SIZE);

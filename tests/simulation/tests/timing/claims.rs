@@ -97,6 +97,44 @@ fn a_grant_that_is_past_its_deadline_is_not_handed_out() {
 }
 
 #[test]
+fn a_grant_that_was_discarded_is_never_handed_out() {
+    play(|scene| async move {
+        let claimant = scene.process();
+        let slow_requests = |delay| {
+            claimant.link.set(Weather { request_delay: nanos(delay), ..Weather::default() })
+        };
+        // The grant is checked at 4.7 s, past its deadline. Its release lands at 7.4 s, after a retry.
+        slow_requests(ms(2500));
+        let options = ClaimOptions::new().ttl(secs(5)).wait(secs(60));
+        let (lease, ()) = tokio::join!(claimant.client.claim("a", options), async {
+            scene.pass(ms(2400)).await;
+            slow_requests(ms(2200));
+            scene.pass(ms(200)).await;
+            slow_requests(ms(2700));
+            scene.pass(ms(2200)).await;
+            claimant.heal();
+        });
+        scene.pass(secs(3)).await;
+        assert!(lease.unwrap().validate().await.unwrap());
+    });
+}
+
+#[test]
+fn a_claim_does_not_wait_on_the_hold_of_its_own_lost_grant() {
+    play(|scene| async move {
+        let claimant = scene.process();
+        claimant.link.set(Weather { lose_replies: 100, ..Weather::default() });
+        let options =
+            ClaimOptions::new().ttl(secs(3)).hold_at_least(secs(3600)).wait(Duration::MAX);
+        let (lease, ()) = tokio::join!(claimant.client.claim("a", options), async {
+            scene.pass(secs(1)).await;
+            claimant.heal();
+        });
+        assert_eq!((lease.unwrap().token(), scene.now().as_secs()), (2, 5));
+    });
+}
+
+#[test]
 fn hold_at_least_lasts_through_release_and_death() {
     play(|scene| async move {
         let options =

@@ -225,6 +225,20 @@ fn a_lazy_machine_sends_nothing_until_first_use_which_waits_5_s() {
 }
 
 #[test]
+fn a_release_ends_a_wait_for_an_id_at_once() {
+    play(|scene| async move {
+        let process = scene.process();
+        process.silence();
+        let machine = process.client.machine(MachineOptions::new().lazy(true)).await.unwrap();
+        let (waited, ()) = tokio::join!(machine.ready(None), async {
+            scene.pass(secs(1)).await;
+            drop(machine.release());
+        });
+        assert_eq!((waited.unwrap_err().reason(), scene.now()), (Some(Reason::Released), secs(1)));
+    });
+}
+
+#[test]
 fn an_id_that_arrives_after_its_caller_left_is_released() {
     play(|scene| async move {
         let process = scene.process();

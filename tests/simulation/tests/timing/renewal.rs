@@ -1,3 +1,5 @@
+use fencepost::backend::{ClaimRequest, Claimed, Grant, LeaseRef, Standing};
+use fencepost::simulation::run_in;
 use fencepost::{ClaimOptions, ErrorKind, EventKind, Lease, Reason};
 
 use super::*;
@@ -134,6 +136,40 @@ fn a_backend_that_cannot_renew_is_polled_and_its_grant_is_never_outlived() {
         let lease = claim(&holder, secs(30)).await;
         scene.process().client.revoke("a").await.unwrap();
         assert_eq!((lease.wait_lost().await, scene.now()), (Reason::Revoked, secs(40)));
+    });
+}
+
+#[test]
+fn a_grant_shorter_than_asked_for_counts_for_its_renewals_too() {
+    struct Capped;
+
+    #[fencepost::async_trait]
+    impl fencepost::Backend for Capped {
+        async fn claim(&self, request: &ClaimRequest) -> fencepost::Result<Claimed> {
+            Ok(Claimed::Granted(Grant::new(&request.name, 1, Some(secs(10)))))
+        }
+
+        async fn validate(&self, _: &LeaseRef) -> fencepost::Result<Standing> {
+            Ok(Standing::Current)
+        }
+
+        async fn renew(&self, _: &LeaseRef, ttl: Duration) -> fencepost::Result<Standing> {
+            Ok(if ttl == secs(10) { Standing::Current } else { Standing::Gone })
+        }
+
+        fn capabilities(&self) -> Capabilities {
+            let mut offered = Capabilities::default();
+            offered.renew = true;
+            offered
+        }
+    }
+
+    play(|scene| async move {
+        let options = fencepost::ClientOptions::new().backend(Arc::new(Capped));
+        let client = fencepost::connect(run_in(options, Arc::new(scene.world.host(0)))).unwrap();
+        let lease = client.claim("a", ClaimOptions::new().ttl(secs(60))).await.unwrap();
+        scene.pass(secs(100)).await;
+        assert!((secs(5)..=secs(9)).contains(&lease.remaining()), "{:?}", lease.remaining());
     });
 }
 

@@ -133,6 +133,23 @@ fn without_a_stored_ceiling_a_client_still_never_repeats_itself() {
 }
 
 #[test]
+fn without_a_stored_ceiling_ids_still_start_no_further_ahead_than_max_drift() {
+    play(|scene| async move {
+        let process = scene.process();
+        let options =
+            || MachineOptions::new().strategy(fixed(7).conflict_guard(false)).wait(secs(200));
+        let first = process.client.machine(options()).await.unwrap();
+        let promised = first.window().unwrap().not_after_ms;
+        first.release().await;
+        assert_eq!(
+            time_of_next_id(&process.client.machine(options()).await.unwrap()),
+            promised + 1
+        );
+        assert!((120..=122).contains(&scene.now().as_secs()), "{:?}", scene.now());
+    });
+}
+
+#[test]
 fn without_a_stored_ceiling_a_restart_within_a_tick_repeats_nothing() {
     play(|scene| async move {
         let mut last = 0;
