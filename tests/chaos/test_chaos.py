@@ -1,0 +1,57 @@
+"""A short round on a few backends, and proof that a round can fail."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+import servers
+
+from chaos.history import History
+from chaos.report import report
+from chaos.run import MINIMUM, Result, run
+from chaos.setups import SETUPS, Setup
+
+SHORT = {
+    "embedded": (),
+    "postgres": ("crash", "drop_replies", "delay"),
+    "redis": ("crash", "cut", "blackhole"),
+    "etcd-cluster": ("failover", "refuse"),
+}
+
+
+@pytest.mark.parametrize("name", SHORT)
+def test_a_short_round(name, tmp_path):
+    setup = replace(SETUPS[name], faults=SHORT[name])
+    seed = random.randrange(1_000_000)
+    try:
+        result = run(setup, 5, seed, tmp_path / "history.jsonl")
+    except servers.ServerUnavailable as error:
+        servers.report_skip(error)
+        pytest.skip(str(error))
+    assert not result.failures(), f"seed {seed}, in {tmp_path}\n{report({name: result})}"
+
+
+def test_the_checker_reads_what_is_recorded(tmp_path):
+    history = History()
+    for holding in (1, 2):
+        history.record("name", 0, "granted", holding=holding, token=5, safe_until=0)
+        history.record("pool", 0, "generated", holding=holding, machine=0, ids=[2**64 - 1])
+    for holding in (1, 2, 1):
+        history.write("name", holding, 5)
+    violations = history.check(tmp_path / "history.jsonl")
+    failed = {check for check, found in violations.items() if found}
+    assert failed == {"ids", "linearizable", "tokens", "writes"}
+
+
+def test_a_round_fails_on_too_little_or_on_what_was_promised():
+    good = Result(Setup(None), Counter(MINIMUM), Counter(kill=1, pause=1), {"ids": []}, [])
+    assert good.failures() == []
+    for what in MINIMUM:
+        assert replace(good, counts=good.counts - Counter([what])).failures()
+    assert replace(good, faults=Counter(kill=1)).failures()
+    assert replace(good, problems=["a worker crashed"]).failures()
+
+    repeated = replace(good, violations={"ids": ["twice"]})
+    assert repeated.failures() == ["twice"]
+    assert replace(repeated, setup=Setup(None, unpromised=("ids",))).failures() == []
