@@ -152,14 +152,18 @@ public:
     virtual Claimed claim(const ClaimRequest& request) = 0;
     virtual Standing validate(const LeaseRef& lease) = 0;
 
-    virtual Standing renew(const LeaseRef& /*lease*/, std::chrono::milliseconds /*ttl*/) { absent(); }
+    virtual Standing renew(const LeaseRef& /*lease*/, std::chrono::milliseconds /*ttl*/) {
+        absent();
+    }
     /// Ends this very grant, and says whether it was live.
     virtual bool release(const LeaseRef& /*lease*/, Ending /*ending*/) { absent(); }
     virtual Claimed claim_maintenance(const ClaimRequest& /*request*/) { absent(); }
-    virtual std::vector<Record> list(const std::string& /*namespace_name*/, const std::string& /*prefix*/) {
+    virtual std::vector<Record> list(const std::string& /*namespace_name*/,
+                                     const std::string& /*prefix*/) {
         absent();
     }
-    virtual std::optional<Record> holder(const std::string& namespace_name, const std::string& name) {
+    virtual std::optional<Record> holder(const std::string& namespace_name,
+                                         const std::string& name) {
         for (Record& record : list(namespace_name, name)) {
             if (record.name == name) return std::move(record);
         }

@@ -39,7 +39,8 @@ struct BackendCalls {
         if (const fencepost_slot* slot = from->expected) {
             expected = Slot{slot->key, slot->value, millis(slot->remaining_ms), slot->revision};
         }
-        return {from->namespace_name, from->group, from->key, expected, from->value, millis(from->ttl_ms)};
+        return {from->namespace_name, from->group,         from->key, expected,
+                from->value,          millis(from->ttl_ms)};
     }
 
     /// Not InvalidArgument, which would blame the library's caller.
@@ -73,22 +74,25 @@ struct BackendCalls {
     }
 
     template <Claimed (Backend::*method)(const ClaimRequest&)>
-    static fencepost_status claim(void* data, const fencepost_claim_request* request, Reply reply) noexcept {
+    static fencepost_status claim(void* data, const fencepost_claim_request* request,
+                                  Reply reply) noexcept {
         return answer(reply, [&] {
             const Claimed claimed = (self(data).*method)(read(request));
             if (const Grant* grant = std::get_if<Grant>(&claimed)) {
-                return fencepost_reply_grant(reply, grant->name ? text(*grant->name) : request->name,
-                                             grant->token,
-                                             grant->ttl ? count_of(*grant->ttl) : FENCEPOST_FOREVER);
+                return fencepost_reply_grant(
+                    reply, grant->name ? text(*grant->name) : request->name, grant->token,
+                    grant->ttl ? count_of(*grant->ttl) : FENCEPOST_FOREVER);
             }
             if (const auto& holder = std::get<Taken>(claimed).holder) write(reply, *holder);
             return FENCEPOST_BUSY;
         });
     }
 
-    static fencepost_status validate(void* data, const fencepost_lease_ref* lease, Reply reply) noexcept {
+    static fencepost_status validate(void* data, const fencepost_lease_ref* lease,
+                                     Reply reply) noexcept {
         return answer(reply, [&] {
-            return fencepost_reply_standing(reply, static_cast<std::int32_t>(self(data).validate(read(lease))));
+            return fencepost_reply_standing(
+                reply, static_cast<std::int32_t>(self(data).validate(read(lease))));
         });
     }
 
@@ -100,21 +104,24 @@ struct BackendCalls {
         });
     }
 
-    static fencepost_status release(void* data, const fencepost_lease_ref* lease, std::int32_t ending,
-                                    Reply reply) noexcept {
+    static fencepost_status release(void* data, const fencepost_lease_ref* lease,
+                                    std::int32_t ending, Reply reply) noexcept {
         return answer(reply, [&] {
-            return fencepost_reply_standing(reply, self(data).release(read(lease), static_cast<Ending>(ending)));
+            return fencepost_reply_standing(
+                reply, self(data).release(read(lease), static_cast<Ending>(ending)));
         });
     }
 
-    static fencepost_status list(void* data, const char* space, const char* prefix, Reply reply) noexcept {
+    static fencepost_status list(void* data, const char* space, const char* prefix,
+                                 Reply reply) noexcept {
         return answer(reply, [&] {
             for (const Record& record : self(data).list(space, prefix)) write(reply, record);
             return FENCEPOST_OK;
         });
     }
 
-    static fencepost_status holder(void* data, const char* space, const char* name, Reply reply) noexcept {
+    static fencepost_status holder(void* data, const char* space, const char* name,
+                                   Reply reply) noexcept {
         return answer(reply, [&] {
             if (const auto record = self(data).holder(space, name)) write(reply, *record);
             return FENCEPOST_OK;
@@ -129,7 +136,8 @@ struct BackendCalls {
         });
     }
 
-    static fencepost_status read_slots(void* data, const char* space, const char* group, Reply reply) noexcept {
+    static fencepost_status read_slots(void* data, const char* space, const char* group,
+                                       Reply reply) noexcept {
         return answer(reply, [&] {
             const Slots slots = self(data).read_slots(space, group);
             for (const Slot& slot : slots.slots) write(reply, slot);
@@ -137,7 +145,8 @@ struct BackendCalls {
         });
     }
 
-    static fencepost_status swap_slot(void* data, const fencepost_slot_write* change, Reply reply) noexcept {
+    static fencepost_status swap_slot(void* data, const fencepost_slot_write* change,
+                                      Reply reply) noexcept {
         return answer(reply, [&] {
             const Swapped swapped = self(data).swap_slot(read(change));
             if (swapped.slot) write(reply, *swapped.slot);

@@ -61,11 +61,15 @@ public:
     Client() = default;
     explicit Client(fencepost_client* owned) noexcept : handle_(owned) {}
 
-    std::string namespace_name() const { return detail::string(fencepost_client_namespace(native())); }
+    std::string namespace_name() const {
+        return detail::string(fencepost_client_namespace(native()));
+    }
     std::string owner() const { return detail::string(fencepost_client_owner(native())); }
     /// Without its credentials and parameters.
     std::string url() const { return detail::string(fencepost_client_url(native())); }
-    bool supports_maintenance() const noexcept { return fencepost_client_supports_maintenance(native()); }
+    bool supports_maintenance() const noexcept {
+        return fencepost_client_supports_maintenance(native());
+    }
 
     Capabilities capabilities() const noexcept {
         const std::uint64_t bits = fencepost_client_capabilities(native());
@@ -82,7 +86,8 @@ public:
     }
 
     /// As claim(), but it never displaces an owner, and nothing supersedes it.
-    Lease claim_maintenance(const Text& name, const Text& purpose, const ClaimOptions& options = {}) const {
+    Lease claim_maintenance(const Text& name, const Text& purpose,
+                            const ClaimOptions& options = {}) const {
         return claim_with(options, fencepost_claim_maintenance, name.get(), purpose.get());
     }
 
@@ -93,7 +98,8 @@ public:
 
     /// As validate(), but a no, or no answer, throws FenceLost.
     void assert_current(const Text& name, const Text& exported, const Text& operation) const {
-        detail::call(fencepost_client_assert_current, native(), name.get(), exported.get(), operation.get());
+        detail::call(fencepost_client_assert_current, native(), name.get(), exported.get(),
+                     operation.get());
     }
 
     /// Releases an exported lease, and says whether it was current.
@@ -102,8 +108,8 @@ public:
     }
 
     std::optional<Entry> holder(const Text& name) const {
-        const auto entry = detail::make<fencepost_entry, fencepost_entry_free>(fencepost_client_holder,
-                                                                               native(), name.get());
+        const auto entry = detail::make<fencepost_entry, fencepost_entry_free>(
+            fencepost_client_holder, native(), name.get());
         return detail::optional_entry(entry.get());
     }
 
@@ -143,8 +149,9 @@ public:
 
     /// The machine IDs of `pool` that are leased now, in order.
     std::vector<MachineEntry> machines(const Text& pool = "default") const {
-        const auto entries = detail::make<fencepost_machine_entries, fencepost_machine_entries_free>(
-            fencepost_client_machines, native(), pool.get());
+        const auto entries =
+            detail::make<fencepost_machine_entries, fencepost_machine_entries_free>(
+                fencepost_client_machines, native(), pool.get());
         return detail::items(*entries, [](const fencepost_machine_entry& from) {
             return MachineEntry{from.id,
                                 from.owner,
@@ -170,14 +177,15 @@ public:
 
     /// Told of each event, in order. A slow listener delays nothing.
     Subscription on_event(EventListener listener) const {
-        return detail::listen<const fencepost_event*>(fencepost_client_on_event, native(), std::move(listener));
+        return detail::listen<const fencepost_event*>(fencepost_client_on_event, native(),
+                                                      std::move(listener));
     }
 
     Stats stats() const {
         const auto from = detail::fill<fencepost_stats>(fencepost_client_stats, native());
-        return {from.leases,    from.machines,      detail::optional_millis(from.min_remaining_ms),
-                from.acquired,  from.renewed,       from.retries,
-                from.lost,      from.released,      from.conflicts,
+        return {from.leases,        from.machines, detail::optional_millis(from.min_remaining_ms),
+                from.acquired,      from.renewed,  from.retries,
+                from.lost,          from.released, from.conflicts,
                 from.events_dropped};
     }
 
@@ -234,11 +242,13 @@ inline Client connect(const ClientOptions& options = {}) {
     raw.namespace_name = detail::Text::or_null(options.namespace_name);
     raw.owner = detail::Text::or_null(options.owner);
     raw.backend = backend.get();
-    return Client(detail::get<fencepost_client*>(fencepost_connect, detail::Text::or_null(options.url), &raw));
+    return Client(detail::get<fencepost_client*>(fencepost_connect,
+                                                 detail::Text::or_null(options.url), &raw));
 }
 
 // A template, so that connect({"memory:", "jobs"}) can only mean the options.
-template <typename Url, typename = std::enable_if_t<std::is_constructible_v<detail::Text, const Url&>>>
+template <typename Url,
+          typename = std::enable_if_t<std::is_constructible_v<detail::Text, const Url&>>>
 Client connect(const Url& url) {
     return connect(ClientOptions{detail::optional_string(detail::Text(url).get())});
 }

@@ -48,7 +48,8 @@ namespace fencepost::conformance {
 
 /// Checks the client's backend, in new namespaces. It takes some seconds.
 inline Report check_backend(const Client& client, const Cancel* cancel = nullptr) {
-    return detail::report(fencepost_conformance_check_backend, client.native(), detail::native_or_null(cancel));
+    return detail::report(fencepost_conformance_check_backend, client.native(),
+                          detail::native_or_null(cancel));
 }
 
 inline Report check_backend(std::shared_ptr<Backend> backend, const Cancel* cancel = nullptr) {

@@ -28,7 +28,8 @@ T sized() noexcept {
     return value;
 }
 
-/// A string argument of any usual type. One with a NUL inside is refused, since C would cut it short.
+/// A string argument of any usual type. One with a NUL inside is refused, since C would cut it
+/// short.
 class Text {
 public:
     Text(const char* text) noexcept : borrowed_(text) {}
@@ -113,7 +114,8 @@ template <typename Kind>
 }
 
 inline Facts facts(const fencepost_error* error) {
-    const auto* cause = static_cast<std::exception_ptr*>(fencepost_error_cause(error, exception_tag));
+    const auto* cause =
+        static_cast<std::exception_ptr*>(fencepost_error_cause(error, exception_tag));
     return {optional_string(fencepost_error_reason(error)),
             optional_string(fencepost_error_operation(error)),
             optional_entry(fencepost_error_holder(error)), cause ? *cause : nullptr};
@@ -123,17 +125,28 @@ inline Facts facts(const fencepost_error* error) {
     const Handle<fencepost_error, fencepost_error_free> owned(error);
     const std::string message = fencepost_error_message(error);
     switch (status) {
-        case FENCEPOST_BUSY: throw_nested(Busy(message, facts(error)));
-        case FENCEPOST_FENCE_LOST: throw_nested(FenceLost(message, facts(error)));
-        case FENCEPOST_DISABLED: throw_nested(Disabled(message, facts(error)));
-        case FENCEPOST_EXHAUSTED: throw_nested(Exhausted(message, facts(error)));
-        case FENCEPOST_UNAVAILABLE: throw_nested(Unavailable(message, facts(error)));
-        case FENCEPOST_BACKEND_ERROR: throw_nested(BackendError(message, facts(error)));
-        case FENCEPOST_INVALID_ARGUMENT: throw_nested(InvalidArgument(message, facts(error)));
-        case FENCEPOST_UNSUPPORTED: throw_nested(Unsupported(message, facts(error)));
-        case FENCEPOST_CANCELLED: throw_nested(Cancelled(message, facts(error)));
-        case FENCEPOST_INTERNAL: throw_nested(Internal(message, facts(error)));
-        default: throw_nested(Error(status, message, facts(error)));
+        case FENCEPOST_BUSY:
+            throw_nested(Busy(message, facts(error)));
+        case FENCEPOST_FENCE_LOST:
+            throw_nested(FenceLost(message, facts(error)));
+        case FENCEPOST_DISABLED:
+            throw_nested(Disabled(message, facts(error)));
+        case FENCEPOST_EXHAUSTED:
+            throw_nested(Exhausted(message, facts(error)));
+        case FENCEPOST_UNAVAILABLE:
+            throw_nested(Unavailable(message, facts(error)));
+        case FENCEPOST_BACKEND_ERROR:
+            throw_nested(BackendError(message, facts(error)));
+        case FENCEPOST_INVALID_ARGUMENT:
+            throw_nested(InvalidArgument(message, facts(error)));
+        case FENCEPOST_UNSUPPORTED:
+            throw_nested(Unsupported(message, facts(error)));
+        case FENCEPOST_CANCELLED:
+            throw_nested(Cancelled(message, facts(error)));
+        case FENCEPOST_INTERNAL:
+            throw_nested(Internal(message, facts(error)));
+        default:
+            throw_nested(Error(status, message, facts(error)));
     }
 }
 

@@ -103,7 +103,8 @@ inline Event convert(const fencepost_event* from) {
     event.delay = optional_millis(from->delay_ms);
     event.reason = optional_string(from->reason);
     if (const fencepost_error* cause = from->cause) {
-        event.cause.emplace(fencepost_error_status(cause), fencepost_error_message(cause), facts(cause));
+        event.cause.emplace(fencepost_error_status(cause), fencepost_error_message(cause),
+                            facts(cause));
     }
     event.count = from->count;
     return event;

@@ -164,7 +164,8 @@ public:
                                                  static_cast<std::int32_t>(cipher64))) {}
 
     explicit Cipher(std::string_view base_key, Cipher64 cipher64 = Cipher64::speck)
-        : Cipher(reinterpret_cast<const std::uint8_t*>(base_key.data()), base_key.size(), cipher64) {}
+        : Cipher(reinterpret_cast<const std::uint8_t*>(base_key.data()), base_key.size(),
+                 cipher64) {}
 
     std::uint64_t encrypt(std::uint64_t id) const {
         return detail::get<std::uint64_t>(fencepost_cipher_encrypt_id, native(), id);

@@ -47,7 +47,9 @@ public:
         return detail::metadata(fencepost_lease_metadata(native()),
                                 fencepost_lease_metadata_count(native()));
     }
-    std::uint64_t acquired_at_ms() const noexcept { return fencepost_lease_acquired_at_ms(native()); }
+    std::uint64_t acquired_at_ms() const noexcept {
+        return fencepost_lease_acquired_at_ms(native());
+    }
     std::chrono::milliseconds remaining() const noexcept {
         return detail::millis(fencepost_lease_remaining_ms(native()));
     }
@@ -68,19 +70,23 @@ public:
     }
 
     /// Asks the backend whether this is still the name's lease.
-    [[nodiscard]] bool validate() const { return detail::get<bool>(fencepost_lease_validate, native()); }
+    [[nodiscard]] bool validate() const {
+        return detail::get<bool>(fencepost_lease_validate, native());
+    }
     /// As validate(), but a no, or no answer, throws FenceLost.
     void assert_current(const detail::Text& operation) const {
         detail::call(fencepost_lease_assert_current, native(), operation.get());
     }
 
-    /// Told once, after the guard has closed; at once if it has. The holder's release does not tell it.
+    /// Told once, after the guard has closed; at once if it has. The holder's release does not tell
+    /// it.
     Subscription on_lost(LostListener listener) const {
         return detail::listen<const char*>(fencepost_lease_on_lost, native(), std::move(listener));
     }
 
     /// Why the lease ended, or nothing if it is still held after `timeout`.
-    std::optional<std::string> wait_lost(Duration timeout = forever, const Cancel* cancel = nullptr) const {
+    std::optional<std::string> wait_lost(Duration timeout = forever,
+                                         const Cancel* cancel = nullptr) const {
         return detail::optional_string(detail::get<const char*>(
             fencepost_lease_wait_lost, native(), timeout.native(), detail::native_or_null(cancel)));
     }
@@ -113,7 +119,8 @@ public:
     std::optional<Change> next(Duration timeout = forever, const Cancel* cancel = nullptr) {
         bool changed = false;
         const auto holder = detail::make<fencepost_entry, fencepost_entry_free>(
-            fencepost_watch_next, handle_.get(), timeout.native(), detail::native_or_null(cancel), &changed);
+            fencepost_watch_next, handle_.get(), timeout.native(), detail::native_or_null(cancel),
+            &changed);
         if (!changed) return std::nullopt;
         return Change{detail::optional_entry(holder.get())};
     }

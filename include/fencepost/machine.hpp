@@ -13,7 +13,8 @@ namespace fencepost {
 /// {first, last}, both included.
 using IdRange = fencepost_id_range;
 
-/// How to get and keep a machine ID. What is left empty has the default of fencepost_machine_options.
+/// How to get and keep a machine ID. What is left empty has the default of
+/// fencepost_machine_options.
 struct MachineOptions {
     std::optional<std::string> pool{};
     std::optional<IdSource> strategy{};
@@ -99,17 +100,20 @@ public:
 
     /// Starts a lazy machine, and waits until it has an ID.
     void ready(Duration timeout, const Cancel* cancel = nullptr) const {
-        detail::call(fencepost_machine_ready, native(), timeout.native(), detail::native_or_null(cancel));
+        detail::call(fencepost_machine_ready, native(), timeout.native(),
+                     detail::native_or_null(cancel));
     }
 
     /// Told after each loss, once the generators have stopped.
     Subscription on_lost(LostListener listener) const {
-        return detail::listen<const char*>(fencepost_machine_on_lost, native(), std::move(listener));
+        return detail::listen<const char*>(fencepost_machine_on_lost, native(),
+                                           std::move(listener));
     }
 
     /// Told of each machine ID acquired from now on.
     Subscription on_acquired(AcquiredListener listener) const {
-        return detail::listen<std::uint64_t>(fencepost_machine_on_acquired, native(), std::move(listener));
+        return detail::listen<std::uint64_t>(fencepost_machine_on_acquired, native(),
+                                             std::move(listener));
     }
 
     /// Gives the ID back, for good. It can be called again.

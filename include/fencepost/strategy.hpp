@@ -53,7 +53,8 @@ struct StrategyCalls {
         fencepost_reply_lease(reply, new std::any(std::move(lease)), destroy<std::any>);
     }
 
-    static fencepost_status acquire(void* data, std::uint64_t ttl, fencepost_reply* reply) noexcept {
+    static fencepost_status acquire(void* data, std::uint64_t ttl,
+                                    fencepost_reply* reply) noexcept {
         return answer(reply, [&] {
             StrategyGrant grant = self(data).acquire(millis(ttl));
             keep(reply, std::move(grant.lease));
@@ -97,7 +98,8 @@ struct StrategyCalls {
 class IdSource {
 public:
     template <typename T, typename = std::enable_if_t<std::is_base_of_v<Strategy, T>>>
-    IdSource(std::shared_ptr<T> strategy) : IdSource(detail::StrategyCalls::wrap(std::move(strategy))) {}
+    IdSource(std::shared_ptr<T> strategy)
+        : IdSource(detail::StrategyCalls::wrap(std::move(strategy))) {}
 
     explicit IdSource(fencepost_strategy* owned) : handle_(owned, fencepost_strategy_free) {}
 
