@@ -1,0 +1,101 @@
+//! `revoke`, `schema`, `doctor` and `conformance`.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+use fencepost::backend::{Finding, Severity};
+use fencepost::blocking::Client;
+use fencepost::conformance::{self, Property};
+use serde_json::{Value, json};
+
+use crate::args::Revoke;
+use crate::exit::{self, Outcome};
+use crate::output::{self, escape, json_line};
+use crate::table::table;
+
+fn answer(yes: bool, json: bool, value: &Value, text: &str) -> Outcome {
+    output::print(&if json { json_line(value) } else { text.to_owned() })?;
+    Ok(if yes { exit::OK } else { exit::NO })
+}
+
+pub(crate) fn revoke(client: &Client, args: &Revoke, json: bool) -> Outcome {
+    let (name, pool) = (args.name.as_deref().unwrap_or_default(), &args.pool);
+    let (revoked, what) = match args.machine {
+        Some(id) => (client.revoke_machine(pool, id)?, format!("machine ID {id} in pool {pool:?}")),
+        None => (client.revoke(name)?, format!("{name:?}")),
+    };
+    let text = if revoked { format!("Revoked {what}.") } else { format!("Nobody holds {what}.") };
+    answer(revoked, json, &json!({"revoked": revoked}), &(escape(&text) + "\n"))
+}
+
+pub(crate) fn schema(client: &Client, apply: bool, json: bool) -> Outcome {
+    let url = escape(client.url());
+    if apply {
+        client.apply_schema()?;
+        return answer(true, json, &json!({"ready": true}), &format!("{url} is ready.\n"));
+    }
+    let sql = client.schema();
+    // A comment, so that whatever this is piped into still gets SQL.
+    let none = format!("-- {url} needs no schema.\n");
+    answer(true, json, &json!({"sql": sql}), sql.as_ref().unwrap_or(&none))
+}
+
+pub(crate) fn doctor(client: &Client, json: bool) -> Outcome {
+    let mut findings = client.diagnose()?;
+    if client.uses_default_store() {
+        findings.push(Finding::warning(
+            "store",
+            "no URL is set, so this is the embedded store, which covers one user on one host",
+            "set FENCEPOST_URL to a shared backend, or to local: if this is what you want",
+        ));
+    }
+    let passed = findings.iter().all(|finding| finding.severity < Severity::Error);
+    let (mut rows, mut values) = (Vec::new(), Vec::new());
+    for Finding { check, severity, message, advice, .. } in findings {
+        let severity = severity.as_str();
+        values.push(
+            json!({"check": check, "severity": severity, "message": message, "advice": advice}),
+        );
+        rows.push([check, severity.to_owned(), message]);
+        rows.extend(
+            advice.map(|advice| [String::new(), String::new(), format!("To do: {advice}")]),
+        );
+    }
+    let value = json!({"url": client.url(), "passed": passed, "findings": values});
+    let text = table(["CHECK", "RESULT", "DETAIL"], rows);
+    answer(passed, json, &value, &format!("Backend {}\n\n{text}", escape(client.url())))
+}
+
+pub(crate) fn conformance(client: &Client, json: bool) -> Outcome {
+    // Otherwise a backend that is down would read as one that breaks every promise.
+    client.apply_schema()?;
+    let report = block_on(conformance::check_backend(client))?;
+    let (mut rows, mut values) = (Vec::new(), Vec::new());
+    for Property { name, outcome, .. } in &report.properties {
+        values.push(json!({"name": name, "outcome": outcome.as_str(), "reason": outcome.reason()}));
+        rows.push(
+            [name, outcome.as_str(), outcome.reason().unwrap_or_default()].map(str::to_owned),
+        );
+    }
+    let value = json!({"passed": report.passed(), "properties": values});
+    answer(report.passed(), json, &value, &table(["PROPERTY", "OUTCOME", "REASON"], rows))
+}
+
+/// The core does the work on its own thread, so this one only has to sleep until it is woken.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let (waker, mut future) = (Waker::from(Arc::new(Unpark(thread::current()))), pin!(future));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What `run` holds: a name or a machine ID.
+
+use std::time::Duration;
+
+use fencepost::blocking::{Client, Lease, Machine};
+use fencepost::{ClaimOptions, Error, Reason, Result, Window};
+
+use super::os;
+use crate::args::Run;
+use crate::duration::unix_now;
+
+const DEFAULT_TTL: Duration = Duration::from_secs(15);
+/// A machine ID's first grant, whatever TTL was asked for. It is the default too, because the ID's
+/// time stays reserved for one TTL after the command ends.
+const FIRST_MACHINE_TTL: Duration = Duration::from_secs(30);
+
+pub(super) fn shortest_ttl(args: &Run) -> Duration {
+    if args.machine { FIRST_MACHINE_TTL } else { args.ttl.unwrap_or(DEFAULT_TTL) }
+}
+
+/// Dropping it releases it.
+pub(super) enum Held {
+    Name(Lease),
+    Machine(Box<Machine>, Window),
+}
+
+impl Held {
+    pub(super) fn take(client: &Client, args: &Run) -> Result<Self> {
+        match &args.name {
+            Some(name) => claim(client, name, args),
+            None => lease_machine_id(client, args),
+        }
+    }
+
+    pub(super) fn variables(&self) -> Vec<(&'static str, String)> {
+        match self {
+            Self::Name(lease) => vec![
+                ("FENCEPOST_NAME", lease.name().to_owned()),
+                ("FENCEPOST_TOKEN", lease.token().to_string()),
+                ("FENCEPOST_LEASE", lease.export()),
+            ],
+            Self::Machine(machine, window) => vec![
+                ("FENCEPOST_POOL", machine.pool().to_owned()),
+                ("FENCEPOST_MACHINE_ID", window.id.to_string()),
+                ("FENCEPOST_NOT_BEFORE_MS", window.not_before_ms.to_string()),
+            ],
+        }
+    }
+
+    /// The time on the boot clock until which the command may run, or why it may not run now.
+    pub(super) fn deadline(&self) -> Result<Duration> {
+        // The clock first: a pause before the next reading then makes the deadline early, not late.
+        let now = os::now();
+        match self {
+            Self::Name(lease) => {
+                let remaining = lease.remaining();
+                lease.check(None).map(|()| now + remaining)
+            }
+            Self::Machine(machine, _) => {
+                let remaining = machine.remaining();
+                // Each window stays reserved through a release, and the command never runs past
+                // the last one read. So the next holder starts above whatever it has used.
+                Ok(now + remaining.min(left_in(machine.window()?, unix_now())?))
+            }
+        }
+    }
+}
+
+fn claim(client: &Client, name: &str, args: &Run) -> Result<Held> {
+    let options = ClaimOptions::new()
+        .ttl(shortest_ttl(args))
+        .wait(args.wait.unwrap_or_default())
+        .hold_at_least(args.claim.hold_at_least.unwrap_or_default())
+        .supersede(args.claim.supersede)
+        .min_token(args.claim.min_token.unwrap_or_default())
+        .metadata(args.claim.metadata.clone())
+        .outlive_process(true);
+    let lease = match &args.claim.maintenance {
+        Some(purpose) => client.claim_maintenance(name, purpose, options),
+        None => client.claim(name, options),
+    };
+    lease.map(Held::Name)
+}
+
+fn lease_machine_id(client: &Client, args: &Run) -> Result<Held> {
+    let options = args.pool.options(args.layout.resolve()?, args.wait);
+    let machine = client.machine(options.ttl(args.ttl.unwrap_or(FIRST_MACHINE_TTL)))?;
+    // The command reads the wall clock, and the last holder may have been promised some of the future.
+    loop {
+        let window = machine.window()?;
+        match Duration::from_millis(window.not_before_ms).checked_sub(unix_now()) {
+            Some(early) => std::thread::sleep(early.min(Duration::from_secs(1))),
+            None => return Ok(Held::Machine(Box::new(machine), window)),
+        }
+    }
+}
+
+/// How long a generator that follows the wall clock can go on inside `window`.
+fn left_in(window: Window, unix_now: Duration) -> Result<Duration> {
+    let [first, last] = [window.not_before_ms, window.not_after_ms].map(Duration::from_millis);
+    last.checked_sub(unix_now).filter(|_| unix_now >= first).ok_or_else(|| {
+        let id = window.id;
+        let message = format!("the clock has jumped out of the time reserved for machine ID {id}");
+        Error::fence_lost(Reason::Expired, message)
+    })
+}

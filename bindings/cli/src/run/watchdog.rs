@@ -1,0 +1,96 @@
+//! The process that stops the command on time, even if `fencepost` is killed or frozen.
+//!
+//! It is this program under another name, in a session of its own. Its stdin carries orders.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use libc::{SIGCONT, SIGKILL, SIGTERM};
+
+use super::os::{self, Group, Pid};
+use super::timing::{Schedule, TICK};
+
+const NAME: &str = "fencepost-watchdog";
+/// Its exit code when it stopped the command without being asked to, because time ran out.
+pub(super) const LAPSED: u8 = 3;
+
+/// A group, and when to stop it. Each order replaces the last, until TERM has gone out.
+type Order = [[u8; 8]; 3];
+
+pub(super) struct Watchdog {
+    pub(super) pid: Pid,
+    orders: UnixStream,
+}
+
+impl Watchdog {
+    pub(super) fn start() -> io::Result<Self> {
+        let (orders, theirs) = UnixStream::pair()?;
+        orders.set_nonblocking(true)?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg0(NAME).current_dir("/").env_remove("FENCEPOST_URL");
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        // SAFETY: `detach` makes only async-signal-safe calls.
+        unsafe { command.pre_exec(os::detach) };
+        Ok(Self { pid: command.spawn()?.id() as Pid, orders })
+    }
+
+    pub(super) fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { pid: self.pid, orders: self.orders.try_clone()? })
+    }
+
+    /// It neither waits nor allocates, so a child can call it between fork and exec.
+    pub(super) fn order(&self, group: Group, schedule: Schedule) -> io::Result<()> {
+        let [term_at, kill_at] = [schedule.term_at, schedule.kill_at].map(|at| at.as_millis());
+        let order: Order = [group.0 as u64, term_at as u64, kill_at as u64].map(u64::to_ne_bytes);
+        (&self.orders).write_all(order.as_flattened())
+    }
+}
+
+pub(crate) fn is_this_process() -> bool {
+    std::env::args_os().next().is_some_and(|name| name == NAME)
+}
+
+pub(crate) fn serve() -> u8 {
+    // Not `Stdin` itself: `poll` cannot see into its buffer.
+    let Ok(orders) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else { return 1 };
+    let Ok((group, mut schedule)) = receive(&orders) else { return 0 };
+    let mut verdict = None;
+    loop {
+        let next = if verdict.is_some() { schedule.kill_at } else { schedule.term_at };
+        // Never longer than a tick, since the time-out does not count a suspend.
+        if os::is_readable(orders.as_fd(), next.saturating_sub(os::now()).min(TICK)) {
+            match receive(&orders) {
+                Ok((_, order)) if verdict.is_none() => schedule = order,
+                Ok(_) => {}
+                // `fencepost` is dead.
+                Err(_) => break,
+            }
+            continue;
+        }
+        if verdict.is_none() && os::now() >= schedule.term_at {
+            verdict = Some(if schedule.term_at.is_zero() { 0 } else { LAPSED });
+            if os::now() < schedule.kill_at {
+                group.signal(SIGTERM);
+                group.signal(SIGCONT);
+            }
+        }
+        if verdict.is_some() && (os::now() >= schedule.kill_at || group.is_empty()) {
+            break;
+        }
+    }
+    group.signal(SIGKILL);
+    verdict.unwrap_or(0)
+}
+
+fn receive(mut orders: &File) -> io::Result<(Group, Schedule)> {
+    let mut order = Order::default();
+    orders.read_exact(order.as_flattened_mut())?;
+    let [group, term_at, kill_at] = order.map(u64::from_ne_bytes);
+    let [term_at, kill_at] = [term_at, kill_at].map(Duration::from_millis);
+    Ok((Group(group as Pid), Schedule { term_at, kill_at }))
+}
