@@ -17,7 +17,7 @@ install:
 		"$$FENCEPOST_PREFIX" "$$FENCEPOST_DESTDIR"
 
 build-c: rust
-	@test $(BUILD)/lib/libfencepost.a -nt $(DEBUG_DIR)/libfencepost_ffi.so \
+	@cmp -s $(DEBUG_DIR)/libfencepost_ffi.so $(BUILD)/lib/libfencepost.so.1 \
 		|| ffi/package/libraries.sh $(DEBUG_DIR) $(BUILD)/lib
 
 $(BUILD)/c/fencepost.h: rust

@@ -11,7 +11,8 @@ trap 'rm -rf "$work"' EXIT
 
 # Cargo's archive exports all of Rust's runtime and of SQLite, which would clash with a program's
 # own. So it becomes one object, in which only the shared library's exports are global.
-"${NM:-nm}" --dynamic --defined-only --format=just-symbols "$from/libfencepost_ffi.so" >"$work/exports"
+"${NM:-nm}" --dynamic --defined-only --portability "$from/libfencepost_ffi.so" >"$work/symbols"
+grep -o '^fencepost_[a-z0-9_]*' "$work/symbols" >"$work/exports"
 sed 's/^/--undefined=/' "$work/exports" >"$work/roots"
 "${LD:-ld}" --relocatable --gc-sections --force-group-allocation "@$work/roots" \
     -o "$work/fencepost.o" "$from/libfencepost_ffi.a"
@@ -24,4 +25,4 @@ install -m 755 "$from/libfencepost_ffi.so" "$work/libfencepost.so.1"
 ln -s libfencepost.so.1 "$work/libfencepost.so"
 
 # Renamed into place, so that a running process keeps the library that it has.
-mv -f "$work/libfencepost.so.1" "$work/libfencepost.so" "$work/libfencepost.a" "$to"
+mv -f "$work/libfencepost.a" "$work/libfencepost.so" "$work/libfencepost.so.1" "$to"

@@ -29,7 +29,8 @@ $(SUITES:%=run-%): run-%: $(OUT)/%
 	ASAN_OPTIONS=detect_leaks=1 $<
 
 $(TOURS:%=run-%): run-%: $(OUT)/%
-	FENCEPOST_URL=memory: $<
+	rm -rf $<.state
+	FENCEPOST_URL=local: XDG_STATE_HOME=$<.state $<
 
 abi:
 	$(C) -std=c11 -Iinclude -Wpadded -fsyntax-only ffi/abi/layout.c
