@@ -17,6 +17,8 @@ version=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$checkout/Cargo.toml")
 
 "$package/libraries.sh" "$from" "$root/lib"
 mkdir -p "$root/bin" "$root/include/fencepost" "$root/lib/pkgconfig" "$root/lib/cmake/fencepost"
+mkdir -p "$root/share/doc/fencepost"
+install -m 644 "$checkout"/LICENSE* "$root/share/doc/fencepost"
 install -m 755 "$from/fencepost" "$root/bin"
 install -m 644 "$checkout"/include/fencepost.h "$checkout"/include/fencepost.hpp "$root/include"
 install -m 644 "$checkout"/include/fencepost/*.hpp "$root/include/fencepost"
