@@ -35,7 +35,8 @@ def require(promise: bool, otherwise: str) -> None:
 
 def show_unique_ids(workers: list[Worker]) -> None:
     print("\n1. Each process leases a machine ID, and makes IDs from it.")
-    machine_ids, ids = set(), set()
+    machine_ids: set[str] = set()
+    ids: set[int] = set()
     for worker in workers:
         _, machine_id = worker.hear()
         made = array("Q", worker.ids.read_bytes())
