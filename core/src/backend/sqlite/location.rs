@@ -32,8 +32,22 @@ pub(super) fn path_of(url: &StoreUrl) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// The `dirs` crate knows this too, but it would link MPL-2.0 code into every package.
+fn state_folder() -> Option<PathBuf> {
+    let named_by = |variable: &str| std::env::var_os(variable).map(PathBuf::from);
+    let in_home = |folder: &str| std::env::home_dir().map(|home| home.join(folder));
+    if cfg!(windows) {
+        named_by("LOCALAPPDATA")
+    } else if cfg!(target_vendor = "apple") {
+        in_home("Library/Application Support")
+    } else {
+        let chosen = named_by("XDG_STATE_HOME").filter(|path| path.is_absolute());
+        chosen.or_else(|| in_home(".local/state"))
+    }
+}
+
 fn default_path() -> Result<PathBuf> {
-    let state = dirs::state_dir().or_else(dirs::data_local_dir).filter(|path| path.is_absolute());
+    let state = state_folder().filter(|path| path.is_absolute());
     state.map(|state| state.join("fencepost").join("store.db")).ok_or_else(|| {
         Error::invalid(
             "local: needs a state directory, and this user has none; set XDG_STATE_HOME or HOME \
