@@ -1,0 +1,4 @@
+import { connect } from "fencepost";
+import job from "./job.cjs";
+
+await job(connect);

@@ -1,0 +1,5 @@
+"use strict";
+
+const { connect } = require("fencepost");
+
+require("./job.cjs")(connect);

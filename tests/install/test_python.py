@@ -1,0 +1,66 @@
+import shutil
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from .support import FEATURES, LICENCES, PROFILE, PROGRAMS, TOOLS, environment, run, tracked
+
+QUICK_FLAGS = FEATURES.split() + ([] if PROFILE == "release" else ["--profile", PROFILE])
+
+
+@pytest.fixture(scope="module")
+def wheel(checkout, tmp_path_factory):
+    out = tmp_path_factory.mktemp("wheel")
+    flags = [*QUICK_FLAGS, *(["--release"] if PROFILE == "release" else [])]
+    run(TOOLS / "maturin", "build", "--locked", *flags, "--out", out, cwd=checkout)
+    [built] = out.iterdir()
+    return built
+
+
+# The sdist's files are dated long ago, so cargo would accept an earlier commit's build for them,
+# had the wheel not just replaced it.
+@pytest.fixture(scope="module")
+def sdist(checkout, wheel, tmp_path_factory):
+    out = tmp_path_factory.mktemp("sdist")
+    run(TOOLS / "maturin", "sdist", "--out", out, cwd=checkout)
+    [built] = out.iterdir()
+    return built
+
+
+@pytest.fixture
+def git_url(checkout):
+    return f"git+{checkout.as_uri()}"
+
+
+def test_the_wheel_is_abi3_and_holds_only_the_package(wheel, checkout, version):
+    assert wheel.name.startswith(f"fencepost-{version}-cp310-abi3-")
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    about = f"fencepost-{version}.dist-info/"
+    assert {f"{about}licenses/{name}" for name in LICENCES} <= names
+    package = {name for name in names if not name.startswith(about)}
+    sources = tracked(checkout / "bindings/python", "fencepost")
+    assert package == sources | {"fencepost/_native.abi3.so"}
+    assert {"fencepost/py.typed", "fencepost/_native.pyi"} <= package
+
+
+def test_the_sdist_holds_only_source(sdist, checkout):
+    with tarfile.open(sdist) as archive:
+        names = {member.name.partition("/")[2] for member in archive if member.isfile()}
+    assert LICENCES | {"Cargo.lock", "bindings/python/fencepost/py.typed"} <= names
+    assert names - tracked(checkout) == {"PKG-INFO"}
+    assert [name for name in names if "tests" in name.split("/")] == []
+
+
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git_url"])
+def test_pip_install(source, request, tmp_path, tmp_path_factory, check_program):
+    # At the same path each time, since cargo builds pyo3 again for each new interpreter.
+    venv = tmp_path_factory.getbasetemp() / "venv"
+    run(sys.executable, "-m", "venv", "--clear", "--without-pip", venv, cwd=tmp_path)
+    python = venv / "bin/python"
+    env = environment(MATURIN_PEP517_ARGS=" ".join(QUICK_FLAGS)) if QUICK_FLAGS else None
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", request.getfixturevalue(source), cwd=tmp_path, env=env)
+    check_program(python, shutil.copy(PROGRAMS / "job.py", tmp_path))
