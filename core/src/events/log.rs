@@ -2,9 +2,16 @@
 //!
 //! They pass through a mailbox, so a slow subscriber delays no renewal.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use once_cell::race::OnceBox;
 
 use super::{Inbox, Letter, Listeners, Subscription};
+use crate::runtime::os;
+
+/// A subscriber that is stuck delays an exit by no more than this.
+const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 
 /// How much a record matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,8 +92,20 @@ pub(crate) fn log(level: LogLevel, message: impl FnOnce() -> String) {
         let record = LogRecord { level, message: message() };
         sinks.host.post(&record);
         if traced {
+            flush_on_exit();
             sinks.tracing.post(&record);
         }
+    }
+}
+
+/// Otherwise a short program ends before its last warning is written.
+fn flush_on_exit() {
+    extern "C" fn flush() {
+        drop(std::panic::catch_unwind(|| sinks().tracing.flush(FLUSH_LIMIT)));
+    }
+    static HOOKED: AtomicBool = AtomicBool::new(false);
+    if !HOOKED.swap(true, Ordering::AcqRel) {
+        os::on_exit(flush);
     }
 }
 

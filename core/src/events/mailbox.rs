@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 
@@ -108,6 +109,15 @@ impl<T: Letter> Listeners<T> {
         interested.map(|mailbox| u64::from(!mailbox.post(letter))).sum()
     }
 
+    /// Waits until the callbacks have had every letter, or for `limit`.
+    pub(crate) fn flush(&self, limit: Duration) {
+        let started_at = Instant::now();
+        let is_draining = || self.0.load().iter().any(|mailbox| mailbox.queue().draining);
+        while is_draining() && started_at.elapsed() < limit {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     pub(crate) fn call(
         &self,
         mask: u32,
@@ -201,6 +211,22 @@ impl<T> std::fmt::Debug for Inbox<T> {
 mod tests {
     use super::*;
     use crate::{Event, EventKind, Subject};
+
+    #[test]
+    fn a_flush_waits_for_a_slow_callback_but_not_for_a_stuck_one() {
+        let (listeners, heard) = (Listeners::default(), Arc::new(Mutex::new(0)));
+        let count = Arc::clone(&heard);
+        listeners.call(u32::MAX, move |_: &Event| {
+            std::thread::sleep(Duration::from_millis(50));
+            *lock(&count) += 1;
+        });
+        let stuck = lock(&heard);
+        listeners.post(&Event::new(EventKind::Lost, Subject::Lease, "a"));
+        listeners.flush(Duration::from_millis(1));
+        drop(stuck);
+        listeners.flush(Duration::from_secs(60));
+        assert_eq!(*lock(&heard), 1);
+    }
 
     #[test]
     fn a_stuck_reader_has_a_bounded_queue_that_accounts_for_every_loss() {
