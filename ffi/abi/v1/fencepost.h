@@ -995,9 +995,10 @@ void fencepost_machine_free(struct fencepost_machine *machine);
 /**
  * A 64-bit ID that carries the current time. IDs increase while the machine ID stays.
  *
- * It takes no lock and allocates nothing. When a tick's sequence is used up it waits for the next
- * tick. Without a lease it fails `FENCEPOST_DISABLED`; after a loss or a release, that allocates
- * nothing either if `error` is NULL. A first use, when lazy or after a fork, blocks for up to 5 s.
+ * It allocates nothing, and takes a lock only to start a new tick. When a tick's sequence is used
+ * up it waits for the next. Without a lease it fails `FENCEPOST_DISABLED`; after a loss or a
+ * release, that allocates nothing either if `error` is NULL. A first use, when lazy or after a
+ * fork, blocks for up to 5 s.
  */
 fencepost_status fencepost_machine_next_id(struct fencepost_machine *machine,
                                            uint64_t *out,
