@@ -2,9 +2,11 @@
 
 import json
 import os
+import select
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import fencepost
 import pytest
@@ -59,19 +61,34 @@ def order_over_http(server):
         return orders_from_every_worker(lambda: map(json.loads, pool.map(fetch, [url] * 200)))
 
 
-@pytest.mark.parametrize("whole_group", [False, True], ids=["parent", "group"])
+def stop_the_parent(program, _):
+    """As Docker does."""
+    program.terminate()
+
+
+def stop_every_process(program, workers):
+    """As systemd does. The parent passes its signal on, so a worker gets another at any moment."""
+    with ExitStack() as stack:
+        living = {os.pidfd_open(pid) for pid in workers}
+        for handle in living:
+            stack.callback(os.close, handle)
+        os.killpg(program.process.pid, signal.SIGTERM)
+        deadline = time.monotonic() + PATIENCE
+        while living := living - set(select.select(living, [], [], 0.002)[0]):
+            assert time.monotonic() < deadline, program.output
+            for handle in living:
+                with suppress(ProcessLookupError):
+                    signal.pidfd_send_signal(handle, signal.SIGTERM)
+    assert program.wait() == 0, program.output
+
+
+@pytest.mark.parametrize("stop", [stop_the_parent, stop_every_process])
 @pytest.mark.parametrize("name", WEB_SERVERS)
-def test_a_web_server(name, whole_group, client, start):
+def test_a_web_server(name, stop, client, start):
     server = start(*WEB_SERVERS[name])
-    orders = order_over_http(server)
-    assert leased(client) == set(machine_ids(orders).values()), "the parent needs no ID"
-
-    def stop():
-        # systemd signals every process of a service, and Docker only the first.
-        (os.killpg if whole_group else os.kill)(server.process.pid, signal.SIGTERM)
-        assert server.wait() == 0, server.output
-
-    assert_given_back(client, stop)
+    workers = machine_ids(order_over_http(server))
+    assert leased(client) == set(workers.values()), "the parent needs no ID"
+    assert_given_back(client, lambda: stop(server, workers))
 
 
 def test_gunicorn_and_cluster_share_a_pool_through_a_restart(client, start):
@@ -100,5 +117,6 @@ def test_celery(client, redis, start, monkeypatch):
 
         orders = orders_from_every_worker(place_orders)
 
-    assert leased(client) == set(machine_ids(orders).values()), "the parent needs no ID"
+    children = machine_ids(orders)
+    assert leased(client) == set(children.values()), "the parent needs no ID"
     assert_given_back(client, worker.terminate)

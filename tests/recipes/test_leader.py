@@ -29,6 +29,8 @@ def test_a_deposed_leader_steps_down_and_stands_again(candidate, client):
     assert int(leader.expect(WORKING)) > usurper.token
 
 
+# A process that is paused inside a write stalls the embedded store.
+@pytest.mark.parametrize("store_url", ["server"], indirect=True)
 def test_a_paused_leader_does_no_more_work_in_its_old_term(candidate, client):
     leader = candidate()
     leader.expect(WORKING)

@@ -13,13 +13,9 @@ if (cluster.isPrimary) {
     for (const worker of workers) worker.process.kill("SIGTERM");
   });
 } else {
-  // Node runs no exit hook on a signal that has no listener. With this one, the worker finishes its
-  // requests and exits, which gives the ID back.
-  process.on("SIGTERM", () => cluster.worker.disconnect());
-
   const machine = await connect().machine({ pool: "orders" });
 
-  createServer((_, response) => {
+  const server = createServer((_, response) => {
     try {
       // As a string, since JSON has no bigint.
       const order = { id: String(machine.nextId()), worker: process.pid };
@@ -29,4 +25,8 @@ if (cluster.isPrimary) {
       response.writeHead(503, { "Retry-After": "1" }).end();
     }
   }).listen(Number(process.env.PORT ?? 8000), "127.0.0.1");
+
+  // Finish the requests, and release before exiting: under systemd a worker gets SIGTERM twice, and
+  // the second could kill it inside its exit hooks.
+  process.on("SIGTERM", () => server.close(() => machine.release().then(() => process.exit())));
 }

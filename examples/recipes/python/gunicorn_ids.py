@@ -3,15 +3,19 @@
 gunicorn --preload --workers 4 gunicorn_ids:app
 """
 
+import atexit
 import json
 import os
 from collections.abc import Callable
 
 import fencepost
 
-# Each worker leases an ID of its own at first use, and gives it back as it exits.
-# Being lazy, the master takes none.
+# Each worker leases an ID of its own at first use. Being lazy, the master takes none.
 machine = fencepost.connect().machine(pool="orders", lazy=True)
+
+# Exit releases it anyway, but only after Python has dropped its signal handlers. Under systemd a
+# worker gets SIGTERM twice, and the second could kill it there.
+atexit.register(machine.release)
 
 
 def app(environ: dict[str, object], start_response: Callable[..., object]) -> list[bytes]:
