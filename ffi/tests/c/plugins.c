@@ -67,8 +67,7 @@ static fencepost_status claim(void *data, const fencepost_claim_request *request
     if (same(name, "garbled"))
         return fencepost_reply_grant(reply, "\xff", 1, request->ttl_ms), FENCEPOST_OK;
     if (same(name, "taken")) {
-        fencepost_record holder = {sizeof holder, name, request->claim_id, request->details, 8,
-                                   5000,          0};
+        fencepost_record holder = {sizeof holder, name, "another", request->details, 8, 5000, 0};
         return fencepost_reply_record(reply, &holder), FENCEPOST_BUSY;
     }
     if (same(name, "down")) {
