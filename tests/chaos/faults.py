@@ -29,7 +29,7 @@ class WorkerFaults:
     def pause(self) -> None:
         victim = self._victim()
         victim.signal(signal.SIGSTOP)
-        time.sleep(self._random.uniform(0.8 * TTL, 1.6 * TTL))
+        time.sleep(self._random.uniform(0.8 * TTL, 2.2 * TTL))
         victim.signal(signal.SIGCONT)
 
 

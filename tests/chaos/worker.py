@@ -32,6 +32,7 @@ class Worker:
         self._random = random.Random(seed)
         self._agent = Agent(language)
         self._killed_at: int | None = None
+        self._last_grant: Event | None = None
         self._machine: dict[str, int] | None = None
         self._signals = threading.Lock()  # Keeps a signal from meeting a change of process.
 
@@ -49,7 +50,8 @@ class Worker:
             self._agent.process.send_signal(number)
 
     def _live(self, stop: threading.Event) -> None:
-        steps = [self._own] * 3 + [self._audit] * 3 + [self._generate] * 2 + [self._interfere]
+        steps = [self._own] * 3 + [self._audit] * 3 + [self._generate] * 2
+        steps += [self._interfere, self._write_late]
         try:
             self._call("connect", self._url, f"chaos-{os.getpid()}")
             while not stop.wait(self._random.uniform(0, 0.02)):
@@ -84,7 +86,7 @@ class Worker:
                 self._history.record(name, called, "busy", token=int(error.holder))
             raise
         facts = {"token": int(token), "holding": self._history.new_holding(), "safe_until": 0}
-        grant = self._history.record(name, called, "granted", **facts)
+        grant = self._last_grant = self._history.record(name, called, "granted", **facts)
         self._history.exports.append((name, int(token), exported))
         self.last_progress["lease"] = called
         self.calm_grant = grant if name in CALM else None
@@ -102,7 +104,8 @@ class Worker:
     def _work(self, grant: Event, exported: str) -> None:
         name, token = grant["name"], grant["token"]
         # Now and then for longer than the TTL, so that the lease lives on its renewals.
-        end = time.monotonic() + (1.2 * TTL_MS / 1000 if self._random.random() < 0.02 else 0.08)
+        usual = 0.08 if name in CALM else 0.25
+        end = time.monotonic() + (1.2 * TTL_MS / 1000 if self._random.random() < 0.02 else usual)
         while True:
             called = now()
             (left_ms,) = self._call("check", "write")
@@ -116,6 +119,11 @@ class Worker:
                 self._validate(name, token, exported)
             if time.monotonic() > end:
                 return
+
+    def _write_late(self) -> None:
+        """A write that was held up on its way, and arrives after its lease has ended."""
+        if grant := self._last_grant:
+            self._history.write(grant["name"], grant["holding"], grant["token"])
 
     def _validate(self, name: str, token: int, exported: str) -> None:
         called = now()

@@ -10,6 +10,7 @@ FAMILIES = ["embedded", "redis", "postgres", "mariadb", "etcd", "kubernetes"]
 
 def pytest_addoption(parser):
     parser.addoption("--cycles", type=int, default=6_000, help="claims, shared by the languages")
+    parser.addoption("--cycles-url", default="local:", help="the backend for those claims")
     parser.addoption("--runs", type=int, default=3, help="runs of each way to end under load")
 
 

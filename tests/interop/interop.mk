@@ -2,6 +2,7 @@
 
 TESTS += test-interop
 SOAK_CYCLES ?= 1000000
+SOAK_URL ?= local:
 SOAK_RUNS ?= 500
 INTEROP_PYTHON := PYTHONPATH=$(CURDIR)/bindings/python:$(CURDIR)/tests $(PYTHON)
 
@@ -16,4 +17,5 @@ test-interop: agents build-demo
 
 soak: agents
 	$(INTEROP_PYTHON) -m pytest -q -rP -n 5 --dist loadgroup tests/interop/test_leaks.py \
-		tests/interop/test_under_load.py --cycles $(SOAK_CYCLES) --runs $(SOAK_RUNS)
+		tests/interop/test_under_load.py \
+		--cycles $(SOAK_CYCLES) --cycles-url '$(SOAK_URL)' --runs $(SOAK_RUNS)

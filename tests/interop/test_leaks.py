@@ -20,8 +20,9 @@ def usage(pid):
 def test_claims_and_releases_leave_memory_and_descriptors_flat(start, language, request):
     each_round = -(-request.config.getoption("cycles") // (len(LANGUAGES) * ROUNDS))
     # A small fixed nursery, or V8's growing one would hide a leak or pass for one.
-    agent = start(language, environment={"NODE_OPTIONS": "--max-semi-space-size=1"})
-    agent.call("cycle", 4 * BATCH)
+    nursery = {"NODE_OPTIONS": "--max-semi-space-size=1"}
+    agent = start(language, request.config.getoption("cycles_url"), nursery)
+    agent.call("cycle", 2 * BATCH)
     samples = []
     for _ in range(ROUNDS):
         for done in range(0, each_round, BATCH):
@@ -30,6 +31,6 @@ def test_claims_and_releases_leave_memory_and_descriptors_flat(start, language, 
 
     memory, descriptors = zip(*samples, strict=True)
     print(f"{language}: {each_round * ROUNDS} cycles, KiB {memory}, descriptors {descriptors}")
-    # The least of several samples looks past garbage that is not yet collected.
+    # The least of several samples looks past what an allocator keeps for a moment.
     assert min(memory[-3:]) - min(memory[:3]) < (4096 if language == "node" else 512)
     assert max(descriptors[-3:]) <= max(descriptors[:3])

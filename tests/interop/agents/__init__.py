@@ -31,7 +31,7 @@ ROOT = HERE.parents[2]
 COMMANDS: dict[str, list[str | Path]] = {
     "c": [ROOT / "build/interop/agent"],
     "python": [sys.executable, HERE / "agent.py"],
-    "node": ["node", HERE / "agent.mjs"],
+    "node": ["node", "--expose-gc", HERE / "agent.mjs"],
 }
 LANGUAGES = tuple(COMMANDS)
 PATIENCE_SECONDS = 120

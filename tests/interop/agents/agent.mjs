@@ -31,6 +31,7 @@ const commands = {
     for (let done = 0; done < Number(count); done++) {
       await (await client.claim(`cycle:${process.hrtime.bigint()}`, { waitMs: 60_000 })).release();
     }
+    globalThis.gc(); // What is left after this is a leak.
   },
   validate: async (name, exported) => Number(await client.validate(name, exported)),
   assert_export: (name, exported, operation) => client.assertCurrent(name, exported, operation),
