@@ -15,7 +15,7 @@ use crate::backend::checked::Store;
 use crate::lease::Session;
 use crate::lease::driver::give_back;
 use crate::limits::MIN_MACHINE_TTL;
-use crate::runtime::millis;
+use crate::runtime::{after, millis};
 use crate::{Error, ErrorKind, Reason, Result};
 
 /// Each lost race means that someone else made progress, so these bounds are rarely met.
@@ -92,7 +92,10 @@ pub(super) async fn acquire(
             match write.current {
                 Some(stored) if write.was_made => {
                     let ttl = if pinned.is_some() { MIN_MACHINE_TTL } else { context.options.ttl };
-                    let ticket = source::Ticket::Pool(Box::new(Ticket { stored, ttl }));
+                    let first_renewal = context.options.renew_every.min(MIN_MACHINE_TTL / 3);
+                    let grown_up_at = after(allowance.from.boot, first_renewal);
+                    let ticket =
+                        source::Ticket::Pool(Box::new(Ticket { stored, ttl, grown_up_at }));
                     let allowance = Allowance { backend_clock: write.clock, ..allowance };
                     return Ok(Acquired { id, start: allowance.from, allowance, ticket });
                 }
@@ -266,14 +269,17 @@ pub(super) struct Ticket {
     stored: Stored,
     /// What renewals ask for.
     ttl: Duration,
+    /// When the first renewal is due. One that a report brings forward still asks for the minimum.
+    grown_up_at: u64,
 }
 
 impl Ticket {
     pub(super) async fn renew(&mut self, context: &Context, from: Reading) -> Result<Renewed> {
-        let allowance = context.allowance(from, self.ttl);
+        let ttl = if from.boot < self.grown_up_at { MIN_MACHINE_TTL } else { self.ttl };
+        let allowance = context.allowance(from, ttl);
         let raise =
             |record: &mut IdRecord| record.ceiling_ms = record.ceiling_ms.max(allowance.ceiling_ms);
-        Ok(match rewrite(context, &mut self.stored, self.ttl, raise).await? {
+        Ok(match rewrite(context, &mut self.stored, ttl, raise).await? {
             Ok(backend_clock) => Renewed::Kept(Allowance { backend_clock, ..allowance }),
             Err(reason) => Renewed::Lost(reason, None),
         })

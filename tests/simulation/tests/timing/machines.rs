@@ -41,6 +41,19 @@ fn a_leased_id_gets_30_s_and_then_its_ttl_and_a_pinned_one_always_30_s() {
 }
 
 #[test]
+fn a_renewal_that_a_report_brings_forward_does_not_lengthen_a_short_life() {
+    play(|scene| async move {
+        let process = scene.process();
+        let machine = process.client.machine(MachineOptions::new()).await.unwrap();
+        scene.pass(secs(1)).await;
+        assert_eq!(process.client.stats().renewed, 1, "subscribing makes every holder ask again");
+        assert!(machine.remaining() < secs(27));
+        scene.pass(secs(10)).await;
+        assert!(machine.remaining() > secs(160));
+    });
+}
+
+#[test]
 fn a_full_pool_is_exhausted_until_a_dead_holders_id_comes_back() {
     play(|scene| async move {
         let (first, second) = (scene.process(), scene.process());
