@@ -135,8 +135,12 @@ BEGIN
             ELSE 'free'
         END;
         IF NOT _locked AND (verdict <> 'busy' OR (_waiting AND NOT _old.wanted)) THEN
-            SELECT * INTO _old FROM fencepost_leases l
-            WHERE l.namespace = _namespace AND l.name = _name FOR NO KEY UPDATE;
+            -- Twice: the first misses a row that a release put in its place while it waited.
+            FOR _try IN 1..2 LOOP
+                SELECT * INTO _old FROM fencepost_leases l
+                WHERE l.namespace = _namespace AND l.name = _name FOR NO KEY UPDATE;
+                EXIT WHEN FOUND;
+            END LOOP;
             _locked := true;
             CONTINUE;
         END IF;
@@ -238,16 +242,25 @@ BEGIN
     FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         -- It is gone or locked. This waits for a renewal or a claim, and not for fencepost_assert.
-        SELECT * INTO _old FROM fencepost_leases l
-        WHERE l.namespace = _namespace AND l.name = _name AND l.token = _token
-            AND l.claim_id = _claim_id
-        FOR NO KEY UPDATE;
-        IF NOT FOUND THEN
+        -- Twice, as in fencepost_claim.
+        FOR _try IN 1..2 LOOP
+            SELECT * INTO _old FROM fencepost_leases l
+            WHERE l.namespace = _namespace AND l.name = _name AND l.token = _token
+                AND l.claim_id = _claim_id
+            FOR NO KEY UPDATE;
+            EXIT WHEN FOUND;
+        END LOOP;
+        IF _old.token IS NULL THEN
             RETURN 'stale';
         END IF;
         PERFORM FROM fencepost_leases l
         WHERE l.namespace = _namespace AND l.name = _name FOR UPDATE SKIP LOCKED;
         _asserted := NOT FOUND;
+    END IF;
+
+    -- So a grant's row is replaced once at most.
+    IF _old.expires_at = '-infinity' AND NOT _revoke THEN
+        RETURN 'stale';
     END IF;
 
     _now := clock_timestamp();

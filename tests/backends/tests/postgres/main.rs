@@ -170,6 +170,36 @@ fn a_renewal_that_waits_for_a_lock_reads_the_clock_afterwards() {
 }
 
 #[test]
+fn calls_that_wait_behind_a_release_find_the_hold_that_it_leaves() {
+    let Some(server) = start() else { return };
+    let client = connect(server.url());
+    let (mut releaser, mut waiter) =
+        (Psql::open(server.url(), &server), Psql::open(server.url(), &server));
+    let of = |name: &str, call: &str| {
+        format!("SELECT {call} FROM fencepost_leases WHERE name = '{name}'")
+    };
+    for (name, function, rest, answer, rows_left) in [
+        ("claim", "fencepost_claim", "'other', '{}', 1000000, 0, 0, false, false, true", "busy", 1),
+        ("revoke", "fencepost_release", "token, claim_id, false, true", "stale", 0),
+    ] {
+        let _lease = client.claim(name, patient().hold_at_least(10 * MINUTE)).unwrap();
+        server.admin(&[&format!("ALTER FUNCTION {function} RESET lock_timeout")]);
+        let release = of(name, "fencepost_release(namespace, name, token, claim_id, true, false)");
+        releaser.ok(&format!("BEGIN; {release}"));
+        std::thread::scope(|scope| {
+            let call = scope
+                .spawn(|| waiter.run(&of(name, &format!("{function}(namespace, name, {rest})"))));
+            let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND application_name = 'psql'";
+            suite::eventually("the call to wait", || count(&server, waiting) > 0);
+            releaser.ok("COMMIT");
+            let printed = call.join().unwrap();
+            assert!(printed.contains(answer) && !printed.contains("ERROR"), "{printed}");
+        });
+        assert_eq!(count(&server, &of(name, "count(*)")), rows_left);
+    }
+}
+
+#[test]
 fn the_pool_is_bounded_and_makes_do_with_less() {
     let Some(server) = start() else { return };
     let client = connect(&with_query(server.url(), "pool_size=3&application_name=bounded"));
