@@ -34,7 +34,7 @@ rust:
 	$(CARGO) build $(CARGO_SCOPE) --all-targets
 
 test-rust: rust
-	$(CARGO) test $(CARGO_SCOPE)
+	$(CARGO) test $(CARGO_SCOPE) --no-fail-fast
 
 lint-rust:
 	$(CARGO) fmt --all --check
