@@ -99,6 +99,7 @@ impl ClaimRequest {
 
 /// The answer to a claim.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Claimed {
     /// The name is the caller's.
     Granted(Grant),
@@ -154,6 +155,7 @@ impl LeaseRef {
 
 /// Where a grant stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Standing {
     /// It is the live lease. After a renewal, it lasts at least the TTL that was asked for.
     Current,
