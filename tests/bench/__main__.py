@@ -1,0 +1,39 @@
+"""Measures fencepost beside its peers. `make bench` builds what this needs, and runs it."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
+
+from programs import Failed  # noqa: E402
+from rows import ROWS  # noqa: E402
+from servers import ServerError, ServerUnavailable  # noqa: E402
+
+TROUBLE = (Failed, ServerError, ServerUnavailable, OSError, subprocess.TimeoutExpired)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench", usage='%(prog)s [ROWS="ROW..."]')
+    parser.add_argument("rows", nargs="*")
+    chosen = parser.parse_args().rows or list(ROWS)
+    if unknown := [name for name in chosen if name not in ROWS]:
+        parser.error(f"no row is called {unknown[0]!r}: choose from {', '.join(ROWS)}")
+    print(f"{os.cpu_count()} CPUs, with a load average of {os.getloadavg()[0]:.1f} at the start.")
+    started, failed = time.monotonic(), []
+    for name in chosen:
+        try:
+            ROWS[name]()
+        except TROUBLE as error:
+            print(f"{name} could not be measured: {error}", file=sys.stderr)
+            failed.append(name)
+    print(f"\nIt took {time.monotonic() - started:.0f} s.")
+    # A missed goal is a result. Only a row without a figure is a failure.
+    return f"Not measured: {', '.join(failed)}" if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,43 @@
+"use strict";
+
+// Claims and releases on Redis, some at once, each on its own name. Prints cycles a second.
+
+const fencepost = require("fencepost");
+const Redis = require("ioredis");
+const { Mutex } = require("redis-semaphore");
+
+const TURNS = 15;
+const TURN_MS = 200;
+
+async function rate(cycle, atOnce) {
+  const started = performance.now();
+  let done = 0;
+  const work = async (_, worker) => {
+    for (; performance.now() - started < TURN_MS; done++) await cycle(`cycle-${worker}`);
+  };
+  await Promise.all(Array.from({ length: atOnce }, work));
+  return (done * 1000) / (performance.now() - started);
+}
+
+async function main(url, atOnce) {
+  const client = fencepost.connect(url);
+  const redis = new Redis(url);
+  const ours = async (name) => {
+    const lease = await client.claim(name);
+    await lease.release();
+  };
+  const peer = async (name) => {
+    const mutex = new Mutex(redis, name, { lockTimeout: 15_000 });
+    await mutex.acquire();
+    await mutex.release();
+  };
+  const samples = { fencepost: [], peer: [] };
+  for (let turn = 0; turn < TURNS; turn++) {
+    samples.fencepost.push(await rate(ours, atOnce));
+    samples.peer.push(await rate(peer, atOnce));
+  }
+  console.log(JSON.stringify(samples));
+  await Promise.all([client.close(), redis.quit()]);
+}
+
+main(process.argv[2], Number(process.argv[3]));

@@ -1,0 +1,168 @@
+"""What is measured, against what, and the goal of each."""
+
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+import report
+import servers
+from programs import (
+    HERE,
+    RELEASE,
+    c,
+    in_turns,
+    ms_to_first_number,
+    node,
+    output,
+    python,
+    rust,
+    samples,
+    scratch,
+    store,
+)
+from report import cost, number, p99, rate, speed
+
+IDS_A_SECOND = 8_192_000
+AT_ONCE = 64
+BACKENDS = ("memory", "embedded", "redis", "postgres", "mysql", "etcd", "kubernetes")
+
+
+def next_id():
+    py, js = in_turns(python("calls", "next-id"), node("calls", "next-id"), rounds=3)
+    speed("Python `next_id`", py["ours"], "`snowflake-id`", py["snowflake"], 5)
+    speed("Python `next_id`", py["ours"], "`uuid_utils.uuid7`", py["uuid7"], 2)
+    speed("Node `nextId`", js["ours"], "`@sapphire/snowflake`", js["snowflake"], 2)
+
+
+def sustained():
+    results = in_turns(rust("sustained"), c("sustained"))
+    for language, rates in zip(("Rust", "C"), results, strict=True):
+        for key, threads in (("1", "1 thread"), ("2", "2 threads")):
+            work = f"{language} `next_id`, sustained, {threads}"
+            rate(work, rates[key], "the layout's cap", [IDS_A_SECOND], 0.98)
+
+
+def counter():
+    [ns] = in_turns(rust("counter"), rounds=3)
+    for bits in ("64", "128"):
+        speed(f"Rust counter nonce, {bits} bits", ns[bits], "`ferroid`", ns["ferroid"], 1)
+
+
+def batch():
+    programs = (rust("batch"), c("batch"), python("calls", "batch"), node("calls", "batch"))
+    results = dict(zip(("Rust", "C", "Python", "Node"), in_turns(*programs, rounds=3), strict=True))
+    native, js = results["Rust"], results["Node"]
+    for language, ns in results.items():
+        cost(f"{language} nonce in a batch", ns["plain"], "a counter in Rust", native["counter"], 2)
+    cost("Node nonce in a batch", js["plain"], "a counter into a new `Buffer`", js["counter"], 2)
+    for language, ns in results.items():
+        cost(f"{language} nonce in a batch, AES", ns["encrypted"], "`aes` alone", native["aes"], 2)
+
+
+def check():
+    programs = (rust("check"), c("check"), python("calls", "check"), node("calls", "check"))
+    rs, native, py, js = in_turns(*programs, rounds=3)
+    cost("Rust `check`", rs["check"], "`clock_gettime`", rs["clock_gettime"], 1.2)
+    cost("C `check`", native["check"], "`clock_gettime`", native["clock_gettime"], 1.2)
+    cost("Python `check`", py["check"], "`time.monotonic()`", py["clock"], 1)
+    cost("Node `check`", js["check"], "`Date.now()`", js["clock"], 2)
+
+
+def redis_python():
+    with store("redis") as url:
+        rates = samples(python("cycles", url))
+    work = "Claim and release, Redis, Python"
+    rate(work, rates["fencepost"], "`redis-py`'s Lock", rates["peer"], 1.5)
+
+
+def redis_node():
+    with store("redis") as url:
+        for at_once, manner, goal in ((1, "", 1), (AT_ONCE, f", {AT_ONCE} at once", 1.5)):
+            rates = samples(node("cycles", url, at_once))
+            work = f"Claim and release, Redis, Node{manner}"
+            rate(work, rates["fencepost"], "`redis-semaphore`", rates["peer"], goal)
+
+
+def hand_over():
+    with store("redis") as url:
+        ms = samples(python("hand_over", url))
+    for name, pick in (("median", median), ("p99", p99)):
+        work = f"Hand-over, Redis, {name}"
+        speed(work, ms["fencepost"], "`python-redis-lock`", ms["peer"], 1, " ms", pick)
+    with store("embedded") as url, scratch() as folder:
+        ms = samples(python("hand_over", url, f"{folder}/lock"))
+    speed("Hand-over, embedded, median", ms["fencepost"], "`filelock`", ms["peer"], 10, " ms")
+
+
+def postgres():
+    seconds, ours, theirs = 3, [], []
+    with servers.start("postgres") as server:
+        server.admin(
+            "SET ROLE fencepost",
+            "CREATE TABLE one_off (name text PRIMARY KEY, owner text, expires timestamptz)",
+        )
+        pgbench = [Path(server.programs["postgres"]).with_name("pgbench"), "--no-vacuum"]
+        pgbench += ["--protocol=prepared", f"--client={AT_ONCE}", f"--time={seconds}"]
+        for _ in range(3):
+            ours += samples(rust("one-off", server.url, AT_ONCE, seconds))["fencepost"]
+            printed = output([*pgbench, f"--file={HERE / 'one_off.sql'}", server.url])
+            theirs.append(float(re.search(r"^tps = ([\d.]+)", printed, re.MULTILINE)[1]))
+    rate(f"Claim and release, PostgreSQL, {AT_ONCE} at once", ours, "`pgbench`", theirs, 0.8)
+
+
+def hold():
+    columns = ("Backend", "Leases", "Held for", "Lost", "Threads", "Connections")
+    columns += ("CPU a lease", "Memory a lease")
+    with servers.start("redis") as redis, servers.start("postgres") as sql:
+        for count, seconds in ((1000, 30), (10_000, 120)):
+            both = [python("hold", it.url, it.info["port"], count, seconds) for it in (redis, sql)]
+            with ThreadPoolExecutor() as threads:
+                results = list(threads.map(samples, both))
+            for backend, seen in zip(("redis", "postgres"), results, strict=True):
+                counts = (str(max(seen[key])) for key in ("lost", "threads", "connections"))
+                costs = (f"{number(seen['cpu'][0])} µs/s", f"{number(max(seen['kib']))} KiB")
+                report.line(columns, backend, f"{count:,}", f"{seconds} s", *counts, *costs)
+
+
+def latency():
+    keys = ("claim", "validate", "release", "1 waiter", "100 waiters")
+    columns = ("Backend", "Claim", "Validate", "Release", "Hand-over, 1 waiter", "100 waiters")
+    for backend in BACKENDS:
+        with store(backend) as url:
+            ms = samples(rust("latency", url))
+            first_id = median(ms_to_first_number(rust("first-id", url)) for _ in range(11))
+        figures = [f"{number(value)} ms" for value in (*(median(ms[k]) for k in keys), first_id)]
+        report.line((*columns, "Start to first ID"), backend, *figures)
+
+
+def start():
+    in_python = "import fencepost, sys; print(fencepost.connect(sys.argv[1]).machine().next_id())"
+    in_node = """require("fencepost").connect(process.argv[1]).machine()
+        .then((machine) => console.log(String(machine.nextId())))"""
+    python_with, node_with = [sys.executable, "-u", "-c"], ["node", "-e"]
+    with store("embedded") as embedded, store("redis") as redis:
+        languages = {
+            "Rust": (lambda url: rust("first-id", url), None),
+            "C": (lambda url: c("first-id", url), None),
+            "Command line": (lambda url: [RELEASE / "fencepost", "--url", url, "id"], None),
+            "Python": (lambda url: [*python_with, in_python, url], [*python_with, "print(1)"]),
+            "Node": (lambda url: [*node_with, in_node, url], [*node_with, "console.log(1)"]),
+        }
+        columns = ("Start to first ID", "embedded", "redis", "The interpreter alone")
+        for language, (command, bare) in languages.items():
+            commands = [command(embedded), command(redis), *([bare] if bare else [])]
+            turns = [[ms_to_first_number(each) for each in commands] for _ in range(11)]
+            figures = [f"{number(median(times))} ms" for times in zip(*turns, strict=True)]
+            report.line(columns, language, *figures, *([] if bare else [""]))
+
+
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in (
+        *(next_id, sustained, counter, batch, check),
+        *(redis_python, redis_node, hand_over, postgres),
+        *(latency, start, hold),
+    )
+}
