@@ -124,7 +124,8 @@ def main(c_worker: str) -> None:
     commands: dict[str, list[str | Path]] = {
         "C": [c_worker],
         "Python": [sys.executable, HERE / "worker.py"],
-        "Node": ["node", HERE / "worker.mjs"],
+        # The timeline tells of the lost lease, so Node need not warn of it too.
+        "Node": ["node", "--no-warnings", HERE / "worker.mjs"],
     }
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fencepost-demo-")))
