@@ -237,7 +237,7 @@ FIELD(fencepost_claim_request, min_token, 88, uint64_t);
 FIELD(fencepost_claim_request, hold_at_least_ms, 96, uint64_t);
 FIELD(fencepost_claim_request, supersede, 104, uint32_t);
 FIELD(fencepost_claim_request, waiting, 108, uint32_t);
-FIELD(fencepost_claim_request, outlives_process, 112, uint32_t);
+FIELD(fencepost_claim_request, outlive_process, 112, uint32_t);
 FIELD(fencepost_claim_request, reserved, 116, uint32_t);
 
 SIZE(fencepost_lease_ref, 40);

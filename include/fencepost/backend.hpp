@@ -38,7 +38,7 @@ struct ClaimRequest {
     std::chrono::milliseconds hold_at_least{};
     bool supersede = false;
     bool waiting = false;
-    bool outlives_process = false;
+    bool outlive_process = false;
 };
 
 /// Points at one grant. Compare the claim_id as well as the token.

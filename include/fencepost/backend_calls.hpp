@@ -27,7 +27,7 @@ struct BackendCalls {
                 millis(from->hold_at_least_ms),
                 from->supersede != 0,
                 from->waiting != 0,
-                from->outlives_process != 0};
+                from->outlive_process != 0};
     }
 
     static LeaseRef read(const fencepost_lease_ref* from) {

@@ -155,7 +155,7 @@ fn request_json(request: &ClaimRequest) -> Value {
         "minToken": request.min_token,
         "holdAtLeastMs": ms(request.hold_at_least),
         "waiting": request.waiting,
-        "outlivesProcess": request.outlives_process,
+        "outliveProcess": request.outlive_process,
         "owner": owner,
         "purpose": purpose,
         "metadata": metadata,

@@ -47,7 +47,7 @@ export interface ClaimRequest extends Required<Details> {
   holdAtLeastMs: number;
   /** The caller will try again if the name is busy. */
   waiting: boolean;
-  outlivesProcess: boolean;
+  outliveProcess: boolean;
 }
 
 export interface Grant {

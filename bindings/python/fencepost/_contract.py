@@ -30,7 +30,7 @@ class ClaimRequest:
     """On the holder's clock. Never judge expiry by it."""
     waiting: bool
     """The caller will try again if the name is busy, so it wants to hear of the release."""
-    outlives_process: bool
+    outlive_process: bool
     """A store that can see the holder's process die must still wait out the TTL."""
 
 

@@ -59,7 +59,7 @@ pub struct ClaimRequest {
     /// The caller will try again if the name is busy, so it wants to hear of the release.
     pub waiting: bool,
     /// A store that can see the holder's process die must still wait out the TTL.
-    pub outlives_process: bool,
+    pub outlive_process: bool,
     /// What to record of the holder.
     pub details: Details,
 }
@@ -76,7 +76,7 @@ impl ClaimRequest {
             min_token: 0,
             hold_at_least: Duration::ZERO,
             waiting: false,
-            outlives_process: false,
+            outlive_process: false,
             details: Details::default(),
         }
     }

@@ -121,7 +121,7 @@ impl ClaimOptions {
             min_token: self.min_token,
             hold_at_least: self.hold_at_least,
             waiting: !self.wait.is_zero(),
-            outlives_process: self.outlive_process,
+            outlive_process: self.outlive_process,
             details: Details { owner, purpose, metadata: self.metadata, acquired_at_ms: 0 },
         })
     }

@@ -570,7 +570,7 @@ typedef struct fencepost_claim_request {
     /** Flag: the caller will try again if the name is busy. */
     uint32_t waiting;
     /** Flag: a store that can see the holder's process die must still wait out the TTL. */
-    uint32_t outlives_process;
+    uint32_t outlive_process;
     /** Zero. */
     uint32_t reserved;
 } fencepost_claim_request;

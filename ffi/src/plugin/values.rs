@@ -59,7 +59,7 @@ pub struct fencepost_claim_request {
     /// Flag: the caller will try again if the name is busy.
     pub waiting: u32,
     /// Flag: a store that can see the holder's process die must still wait out the TTL.
-    pub outlives_process: u32,
+    pub outlive_process: u32,
     /// Zero.
     pub reserved: u32,
 }
@@ -151,7 +151,7 @@ pub(super) fn request_view(request: &ClaimRequest) -> Backed<fencepost_claim_req
         hold_at_least_ms: millis_up(request.hold_at_least),
         supersede: request.supersede.into(),
         waiting: request.waiting.into(),
-        outlives_process: request.outlives_process.into(),
+        outlive_process: request.outlive_process.into(),
         reserved: 0,
     })
 }

@@ -47,7 +47,7 @@ fn request<'py>(py: Python<'py>, request: &ClaimRequest) -> PyResult<Object<'py>
         hold_at_least,
     );
     let holder = (&details.owner, &details.purpose, &details.metadata, details.acquired_at_ms);
-    let hints = (request.waiting, request.outlives_process);
+    let hints = (request.waiting, request.outlive_process);
     // In three parts, because pyo3 converts tuples of at most twelve.
     let all = fields.into_bound_py_any(py)?.add(holder)?.add(hints)?;
     build(py, "ClaimRequest", all.cast_into::<pyo3::types::PyTuple>()?)

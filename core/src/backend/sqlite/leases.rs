@@ -109,7 +109,7 @@ impl Transaction<'_> {
             self.require_sync()?;
             self.execute("REPLACE INTO floors VALUES (?, ?, ?)", params![namespace, name, token])?;
         }
-        let mark = if request.outlives_process { None } else { self.vouch(*ttl) };
+        let mark = if request.outlive_process { None } else { self.vouch(*ttl) };
         self.execute(
             "REPLACE INTO leases VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
             params![
