@@ -17,6 +17,9 @@ FEATURES = os.environ.get("INSTALL_FEATURES", "")
 if FEATURES not in ("", "--no-default-features"):
     raise pytest.UsageError("INSTALL_FEATURES must be empty or --no-default-features")
 HAS_SERVERS = not FEATURES
+# The tests clean parts of it, so it must not be the checkout's own.
+if Path(os.environ.get("CARGO_TARGET_DIR", "")).resolve() == REPOSITORY / "target":
+    raise pytest.UsageError("these tests need their own CARGO_TARGET_DIR: run make test-install")
 
 # What would let a route lean on the checkout, or on the settings of whoever runs the tests.
 HIDDEN = ("FENCEPOST_", "MATURIN_", "MAKE", "MFLAGS", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH")

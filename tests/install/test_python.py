@@ -19,10 +19,8 @@ def wheel(checkout, tmp_path_factory):
     return built
 
 
-# The sdist's files are dated long ago, so cargo would accept an earlier commit's build for them,
-# had the wheel not just replaced it.
 @pytest.fixture(scope="module")
-def sdist(checkout, wheel, tmp_path_factory):
+def sdist(checkout, tmp_path_factory):
     out = tmp_path_factory.mktemp("sdist")
     run(TOOLS / "maturin", "sdist", "--out", out, cwd=checkout)
     [built] = out.iterdir()
@@ -61,6 +59,10 @@ def test_pip_install(source, request, tmp_path, tmp_path_factory, check_program)
     run(sys.executable, "-m", "venv", "--clear", "--without-pip", venv, cwd=tmp_path)
     python = venv / "bin/python"
     env = environment(MATURIN_PEP517_ARGS=" ".join(QUICK_FLAGS)) if QUICK_FLAGS else None
+    if source == "sdist":
+        # Its files are dated long ago, so cargo would take an earlier build for theirs.
+        ours = ["-p", "fencepost", "-p", "fencepost-python"]
+        run("cargo", "clean", "--profile", PROFILE, *ours, cwd=request.getfixturevalue("checkout"))
     pip = [sys.executable, "-m", "pip", "--python", python]
     run(*pip, "install", request.getfixturevalue(source), cwd=tmp_path, env=env)
     check_program(python, shutil.copy(PROGRAMS / "job.py", tmp_path))
