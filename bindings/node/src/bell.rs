@@ -25,6 +25,8 @@ struct State {
     rope: Option<Rope>,
     woken: Vec<TaskId>,
     stirred: bool,
+    /// Notifying costs a system call even when nobody waits, and hardly ever does anybody.
+    parked: bool,
 }
 
 impl Bell {
@@ -47,7 +49,8 @@ impl Bell {
                 &mut rope,
             )
         })?;
-        let state = State { rope: Some(Rope(rope)), woken: Vec::new(), stirred: false };
+        let state =
+            State { rope: Some(Rope(rope)), woken: Vec::new(), stirred: false, parked: false };
         let bell = Self { state: Mutex::new(state), stirred: Condvar::new() };
         bell.keep_alive(env, false).map(|()| bell)
     }
@@ -57,7 +60,9 @@ impl Bell {
         let Some(&Rope(rope)) = state.rope.as_ref() else { return };
         state.woken.push(task);
         state.stirred = true;
-        self.stirred.notify_one();
+        if state.parked {
+            self.stirred.notify_one();
+        }
         if state.woken.len() == 1 {
             let mode = sys::ThreadsafeFunctionCallMode::nonblocking;
             // SAFETY: `silence` takes the rope under this lock before Node frees it.
@@ -75,9 +80,10 @@ impl Bell {
     /// Blocks until there has been a ring since the last call, or for `limit`.
     pub fn park(&self, limit: Duration) {
         let idle = |state: &mut State| !state.stirred;
-        if let Ok((mut state, _)) = self.stirred.wait_timeout_while(lock(&self.state), limit, idle)
-        {
-            state.stirred = false;
+        let mut state = lock(&self.state);
+        state.parked = true;
+        if let Ok((mut state, _)) = self.stirred.wait_timeout_while(state, limit, idle) {
+            (state.stirred, state.parked) = (false, false);
         }
     }
 
