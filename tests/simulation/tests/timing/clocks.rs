@@ -73,8 +73,8 @@ fn a_clock_far_ahead_of_the_backends_is_refused_and_spoils_nothing() {
         );
         assert_eq!(
             process.client.stats().renewed,
-            5,
-            "one to look at the backend's clock, and the usual ones"
+            6,
+            "one at 1 s to look at the backend's clock, then at 11 s and every 20 s"
         );
     });
 }
