@@ -68,9 +68,10 @@ impl Client {
             in_doubt: false,
         };
         let (reply, answer) = oneshot::channel();
+        // Boxed, as its result is, so that a lease does not carry the space for them all its life.
+        let claiming = Box::pin(claim.run(reply));
         session.spawn(async move {
-            // Boxed, so that a lease does not carry the space for its claim all its life.
-            if let Some(won) = Box::pin(claim.run(reply)).await {
+            if let Some(won) = claiming.await {
                 hold(won).await;
             }
         })?;
@@ -93,7 +94,7 @@ struct Claim {
 struct Over;
 
 impl Claim {
-    async fn run(mut self, reply: Reply) -> Option<Won> {
+    async fn run(mut self, reply: Reply) -> Option<Box<Won>> {
         let mut reply = Some(reply);
         self.bid.session.settle(&self.bid.request.name).await;
         let Ok((grant, life)) = self.contend(&mut reply).await else {
@@ -103,7 +104,7 @@ impl Claim {
             return None;
         };
         let Self { bid, interest, started_at, .. } = self;
-        Some(Won { bid, interest, grant, life, started_at, reply: reply? })
+        Some(Box::new(Won { bid, interest, grant, life, started_at, reply: reply? }))
     }
 
     async fn contend(&mut self, reply: &mut Option<Reply>) -> Result<(Grant, Lifecycle), Over> {

@@ -63,9 +63,10 @@ impl Tenancy for Ownership {
     }
 }
 
-pub(super) async fn hold(won: Won) {
+pub(super) async fn hold(won: Box<Won>) {
+    // The braces free the box now.
     let Won { bid: Bid { session, store, request }, interest, grant, life, started_at, reply } =
-        won;
+        *{ won };
     // A backend that granted less than it was asked for is not asked for more by a renewal.
     let (token, ttl) = (grant.token, request.ttl.min(grant.ttl.unwrap_or(request.ttl)));
     interest.narrow(token);
