@@ -17,11 +17,13 @@ BUILD = HERE.parents[1] / "build" / "bench"
 RELEASE = BUILD / "release"
 LIMIT = 300
 
-ENVIRONMENT = {
+_ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "PYTHONPATH": str(RELEASE / "python"),
     "NODE_PATH": os.pathsep.join([str(RELEASE / "node"), str(BUILD / "node_modules")]),
 }
+# From the checkout's root, `node -e` would load the checkout's own package, with its debug addon.
+SETTING = {"env": _ENVIRONMENT, "cwd": BUILD, "text": True}
 
 
 def rust(*args):
@@ -46,7 +48,7 @@ class Failed(Exception):
 
 def output(command):
     words = [str(word) for word in command]
-    done = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True, timeout=LIMIT)
+    done = subprocess.run(words, capture_output=True, timeout=LIMIT, **SETTING)
     if done.returncode != 0:
         raise Failed(f"{' '.join(words)} ended with {done.returncode}:\n{done.stderr}")
     return done.stdout
@@ -69,7 +71,7 @@ def in_turns(*commands, rounds=5):
 def ms_to_first_number(command):
     started = time.perf_counter()
     with subprocess.Popen(
-        command, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **SETTING
     ) as process:
         line = process.stdout.readline()
         elapsed = time.perf_counter() - started
