@@ -9,6 +9,8 @@ mod guard;
 mod holding;
 pub(crate) mod lifecycle;
 mod session;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use holding::Holding;
 pub(crate) use session::Session;

@@ -17,6 +17,8 @@ mod source;
 pub mod strategies;
 mod strategy;
 mod tenure;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use cipher::{Cipher, Cipher64};
