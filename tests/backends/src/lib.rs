@@ -14,6 +14,7 @@
 //! ```
 
 mod faults;
+mod fixture;
 mod fork;
 mod life_cycle;
 mod pools;
@@ -23,6 +24,7 @@ mod support;
 
 pub use faults::survives_network_faults;
 pub use fencepost_test_servers::{Options, Proxy, Server};
+pub use fixture::{reads_the_whole_fixture, refuses_the_whole_fixture};
 pub use fork::a_forked_child_works;
 pub use life_cycle::life_cycle;
 pub use pools::machine_pools;
