@@ -1,0 +1,99 @@
+"""Plants one bug at a time in a copy of the checkout, and has the simulation find each."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+COPY = ROOT / "build" / "planted" / "tree"
+SEEDS = 2000
+
+# The file under core/src, what it says, and what it says with the bug.
+BUGS = {
+    "The deadline is timed from the reply": (
+        "lease/lifecycle.rs",
+        "self.accept(self.last_sent_at, ttl)?;",
+        "self.accept(now, ttl)?;",
+    ),
+    "The deadline has no margin": (
+        "lease/lifecycle.rs",
+        "ttl.saturating_sub(margin(ttl))",
+        "ttl",
+    ),
+    "A renewal that is to be retried counts as a success": (
+        "lease/driver.rs",
+        "    match answer {",
+        "    match answer.or(Ok(Renewal::Granted(Duration::from_secs(30)))) {",
+    ),
+    "A renewal ignores the token": (
+        "backend/memory.rs",
+        "if standing == Standing::Current {",
+        "let standing = if standing == Standing::Gone { standing } else { Standing::Current };"
+        "if standing == Standing::Current {",
+    ),
+    "A new holder ignores the ceiling": (
+        "machine/pool.rs",
+        "now.unix.max(above.saturating_mul(MS))",
+        "now.unix",
+    ),
+    "The ceiling is lowered while the generator is open": (
+        "machine/cursor.rs",
+        "self.0.swap(CLOSED, Ordering::Relaxed)",
+        "self.0.load(Ordering::Relaxed)",
+    ),
+    "A release goes below the inherited ceiling": (
+        "machine/pool.rs",
+        "record.inherited_ms.max(used_ms.unwrap_or(0))",
+        "used_ms.unwrap_or(0)",
+    ),
+}
+
+
+def copy_checkout():
+    shutil.rmtree(COPY, ignore_errors=True)
+    listed = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listed, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (COPY / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, COPY / name)
+
+
+def broken_promise():
+    """The seed and the words of the checker that objects, or None."""
+    target = COPY.with_name("target")
+    build = ["cargo", "build", "--quiet", "--locked", "--package", "fencepost-simulation"]
+    # A bug leaves things unused, and the warnings would bury the results.
+    environment = os.environ | {"CARGO_TARGET_DIR": str(target), "RUSTFLAGS": "-Awarnings"}
+    subprocess.run(build, cwd=COPY, env=environment, check=True)
+    run = subprocess.run([target / "debug/simulate", str(SEEDS)], capture_output=True, text=True)
+    if run.returncode == 0:
+        return None
+    seed, words = re.search(r"seed \d+", run.stderr), re.search(r"promise \d.*", run.stderr)
+    if not (seed and words):
+        sys.exit(f"The simulation failed, but not over a promise:\n{run.stderr}")
+    return f"{seed[0]}, {words[0]}"
+
+
+def main():
+    copy_checkout()
+    if found := broken_promise():
+        return f"With no bug planted: {found}"
+    missed = 0
+    for bug, (name, right, wrong) in BUGS.items():
+        path = COPY / "core/src" / name
+        source = path.read_text()
+        if source.count(right) != 1:
+            return f"{name} no longer has {right!r} once: bring {Path(__file__).name} up to date"
+        path.write_text(source.replace(right, wrong))
+        found = broken_promise()
+        path.write_text(source)
+        print(f"{bug}: {found or 'NOT FOUND'}", flush=True)
+        missed += found is None
+    return f"{SEEDS} seeds missed {missed} of the bugs" if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
