@@ -56,7 +56,7 @@ def batch():
     native, js = results["Rust"], results["Node"]
     for language, ns in results.items():
         cost(f"{language} nonce in a batch", ns["plain"], "a counter in Rust", native["counter"], 2)
-    cost("Node nonce in a batch", js["plain"], "a counter into a new `Buffer`", js["counter"], 2)
+    cost("The same, into a new `Buffer`", js["fresh"], "a counter into one", js["counter"], 2)
     for language, ns in results.items():
         cost(f"{language} nonce in a batch, AES", ns["encrypted"], "`aes` alone", native["aes"], 2)
 

@@ -55,13 +55,14 @@ class Lease {
     this.#handle = register(this, "Lease", handle);
     /** @type {LeaseFacts} */
     const facts = JSON.parse(native.leaseFacts(handle));
-    this.#row = facts.row;
-    this.name = facts.name;
-    this.token = facts.token;
-    this.owner = facts.owner;
-    this.purpose = facts.purpose;
-    this.metadata = Object.freeze(facts.metadata);
-    this.acquiredAtMs = facts.acquiredAtMs;
+    const [row, name, token, owner, purpose, metadata, acquiredAtMs] = facts;
+    this.#row = row;
+    this.name = name;
+    this.token = token;
+    this.owner = owner;
+    this.purpose = purpose;
+    this.metadata = Object.freeze(metadata);
+    this.acquiredAtMs = acquiredAtMs;
   }
 
   get remainingMs() {

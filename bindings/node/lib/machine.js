@@ -1,8 +1,9 @@
 "use strict";
 
+const { isSharedArrayBuffer } = require("node:util/types");
 const check = require("./check.js");
 const { Cleanups } = require("./cleanups.js");
-const { Disabled } = require("./errors.js").KINDS;
+const { Disabled, InvalidArgument } = require("./errors.js").KINDS;
 const { leaveAtExit } = require("./exit.js");
 const { handleOf, register, requireInternal } = require("./handles.js");
 const { host } = require("./host.js");
@@ -129,13 +130,33 @@ class Machine {
    */
   nonces(count, options) {
     const { bits = 128, kind, cipher } = nonceOptions(options);
-    const width = bits / 8;
-    const nonces = Buffer.allocUnsafeSlow(batchSize(count) * width);
-    this.#inPieces(count, bits, (handle, start, end) => {
-      const piece = nonces.subarray(start * width, end * width);
-      native.machineFillNonces(handle, bits, kind === "counter", piece, cipher);
-    });
+    const nonces = Buffer.allocUnsafeSlow(batchSize(count) * (bits / 8));
+    this.#fillNonces(nonces, bits, kind, cipher);
     return nonces;
+  }
+
+  /**
+   * @param {Uint8Array} buffer
+   * @param {api.NonceOptions} [options]
+   */
+  fillNonces(buffer, options) {
+    const { bits = 128, kind, cipher } = nonceOptions(options);
+    const { length } = check.bytes(buffer, "the buffer");
+    // Another thread could read the plain values, or change them before they are encrypted.
+    if (isSharedArrayBuffer(buffer.buffer)) {
+      throw new InvalidArgument("the buffer must not be shared between threads");
+    }
+    if (length % (bits / 8) !== 0) {
+      throw new InvalidArgument(`${length} bytes are not a whole number of ${bits}-bit nonces`);
+    }
+    batchSize(length / (bits / 8));
+    try {
+      this.#fillNonces(buffer, bits, kind, cipher);
+    } catch (error) {
+      // Its old values would be repeats.
+      buffer.fill(0);
+      throw error;
+    }
   }
 
   /** @param {api.IdLike | Uint8Array} value */
@@ -179,6 +200,20 @@ class Machine {
     /** @type {bigint} */
     const id = this.nextId();
     return cipher === undefined ? id : native.cipherId(cipher, true, id);
+  }
+
+  /**
+   * @param {Uint8Array} nonces
+   * @param {number} bits
+   * @param {api.NonceOptions["kind"]} kind
+   * @param {Handles["Cipher"] | undefined} cipher
+   */
+  #fillNonces(nonces, bits, kind, cipher) {
+    const width = bits / 8;
+    this.#inPieces(nonces.length / width, bits, (handle, start, end) => {
+      const piece = nonces.subarray(start * width, end * width);
+      native.machineFillNonces(handle, bits, kind === "counter", piece, cipher);
+    });
   }
 
   /**

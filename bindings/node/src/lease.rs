@@ -7,7 +7,6 @@ use napi::Result;
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::client::{Builder, ClientHandle};
 use crate::json::{OrThrow, duration, ms, parse};
@@ -69,18 +68,19 @@ pub fn claim(
 }
 
 #[napi(catch_unwind)]
-pub fn lease_facts(handle: &External<LeaseHandle>) -> String {
+pub fn lease_facts(handle: &External<LeaseHandle>) -> Result<String> {
     let lease = &handle.lease;
-    let facts = json!({
-        "row": handle.row,
-        "name": lease.name(),
-        "token": lease.token(),
-        "owner": lease.owner(),
-        "purpose": lease.purpose(),
-        "metadata": lease.metadata(),
-        "acquiredAtMs": lease.acquired_at_ms(),
-    });
-    facts.to_string()
+    // A tuple, since the names of fields would cost more to write and parse than their values.
+    let facts = (
+        handle.row,
+        lease.name(),
+        lease.token(),
+        lease.owner(),
+        lease.purpose(),
+        lease.metadata(),
+        lease.acquired_at_ms(),
+    );
+    serde_json::to_string(&facts).map_err(|error| napi::Error::from_reason(error.to_string()))
 }
 
 #[napi(catch_unwind)]

@@ -16,7 +16,7 @@ use crate::lease::parse_reason;
 use crate::strategy::Choice;
 use crate::tasks::{Output, TaskId};
 
-/// A typed array that JavaScript has just made. Under its own name, `#[napi]` takes it for a class.
+/// A typed array that no other thread can reach. Under its own name, `#[napi]` takes it for a class.
 type Target<'call, T> = &'call mut [T];
 
 pub struct MachineHandle {

@@ -69,6 +69,23 @@ test("a batch larger than a tick or a piece neither wraps nor leaves a gap", asy
   assert.deepEqual([machine.nextIds(0).length, machine.nonce().length], [0, 16]);
 });
 
+test("a buffer is filled again and again, within its own bounds", async (t) => {
+  const [machine, cipher] = [await open(t).machine({ reacquire: false }), new Cipher(KEY)];
+  const whole = Buffer.alloc(1 + 3 * 12 + 1, 0xff);
+  const [view, plain] = [new Uint8Array(whole.buffer, 1, 3 * 12), []];
+  const parts = () => [1, 13, 25].map((at) => Buffer.from(whole.subarray(at, at + 12)));
+  machine.fillNonces(view, { bits: 96 });
+  plain.push(...parts());
+  machine.fillNonces(view, { bits: 96, cipher });
+  plain.push(...parts().map((nonce) => cipher.decrypt(nonce)));
+  assert.ok(isIncreasing(plain.map((nonce) => nonce.toString("hex"))));
+  assert.ok(plain.every((nonce) => machine.decode(nonce).machineId === machine.id));
+
+  testing.loseMachine(machine, "expired");
+  assert.throws(() => machine.fillNonces(view, { bits: 96 }), { name: "Disabled" });
+  assert.deepEqual([...whole], [0xff, ...Array(3 * 12).fill(0), 0xff]);
+});
+
 test("the JavaScript layout fits a number", async (t) => {
   const machine = await open(t).machine({ layout: Layout.javascript() });
   const id = machine.nextId();

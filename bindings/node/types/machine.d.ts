@@ -157,6 +157,8 @@ export class Machine {
   nonce(options?: NonceOptions): Buffer;
   /** At most 2^24 nonces, end to end. */
   nonces(count: number, options?: NonceOptions): Buffer;
+  /** As `nonces`, into a buffer that can be used again. Without a lease it zeroes the buffer. */
+  fillNonces(buffer: Uint8Array, options?: NonceOptions): void;
   decode(value: IdLike | Uint8Array): Decoded;
   /** For a generator of your own, which must then be the only one on this machine. */
   window(): MachineWindow;

@@ -31,7 +31,15 @@ export interface ErrorFacts {
 }
 
 export type ClientFacts = Pick<api.Client, "namespace" | "owner" | "url" | "capabilities">;
-export type LeaseFacts = Omit<api.Entry, "remainingMs"> & { row: number };
+export type LeaseFacts = [
+  row: number,
+  name: string,
+  token: number,
+  owner: string,
+  purpose: string | null,
+  metadata: Record<string, string>,
+  acquiredAtMs: number,
+];
 export type LayoutFacts = Omit<api.Layout, "decode" | "firstIdAt">;
 
 export type RelayMessage =

@@ -57,9 +57,11 @@ const cases = {
   async batch(client) {
     const machine = await client.machine();
     const cipher = new fencepost.Cipher(Buffer.alloc(32));
+    const buffer = Buffer.alloc(BATCH * 16);
     return race(BATCH, {
-      plain: () => machine.nonces(BATCH),
-      encrypted: () => machine.nonces(BATCH, { cipher }),
+      plain: () => machine.fillNonces(buffer),
+      encrypted: () => machine.fillNonces(buffer, { cipher }),
+      fresh: () => machine.nonces(BATCH),
       counter() {
         const view = new DataView(Buffer.allocUnsafeSlow(BATCH * 16).buffer);
         for (let index = 0; index < BATCH; index++) {
