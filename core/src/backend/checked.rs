@@ -1,5 +1,6 @@
 //! The core's only way to call a backend: bounded in time, safe from panics, and free of secrets.
 
+use std::fmt::{self, Display};
 use std::future::Future;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ const SHORTEST_REDACTED: usize = 4;
 
 /// Runs a plug-in's callback, and names it in any error or panic.
 pub(crate) async fn call_plugin<T>(
-    callback: &str,
+    callback: impl Display,
     call: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     match AssertUnwindSafe(call).catch_unwind().await {
@@ -68,17 +69,14 @@ impl Store {
 
     /// How errors refer to one of the backend's methods.
     pub(crate) fn label(&self, method: &str) -> String {
-        match self.is_plugin() {
-            true => format!("backend.{method}"),
-            false => format!("{method} on {}", self.target.description),
-        }
+        Label(self, method).to_string()
     }
 
     async fn unbounded<T>(&self, method: &str, call: impl Future<Output = Result<T>>) -> Result<T> {
         if self.cut_off.load(Ordering::Acquire) {
             return Err(Error::unavailable("a test has made the backend unavailable"));
         }
-        let result = call_plugin(&self.label(method), call).await;
+        let result = call_plugin(Label(self, method), call).await;
         result.map_err(|error| error.map_message(|message| self.redact(message)))
     }
 
@@ -161,6 +159,19 @@ impl Store {
         let mut findings = self.bounded("diagnose", self.backend.diagnose(namespace)).await?;
         findings.iter_mut().for_each(|finding| finding.message = self.redact(&finding.message));
         Ok(findings)
+    }
+}
+
+/// A method's name in errors, written out only when there is one.
+struct Label<'a>(&'a Store, &'a str);
+
+impl Display for Label<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(store, method) = self;
+        match store.is_plugin() {
+            true => write!(out, "backend.{method}"),
+            false => write!(out, "{method} on {}", store.target.description),
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl Dialer {
         // The core bounds every request itself.
         let config = AsyncConnectionConfig::new().set_response_timeout(None);
         match MultiplexedConnection::new_with_config(&greeting(login), socket, config).await {
-            Ok((connection, driver)) => Ok(Link::new(address, connection, tokio::spawn(driver))),
+            Ok((connection, driver)) => Ok(Link::new(address, connection, driver)),
             Err(error) => Err(self.failed(classify(&error, address))),
         }
     }

@@ -1,7 +1,10 @@
 //! One multiplexed connection, and whether it can still be trusted.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use redis::aio::MultiplexedConnection;
@@ -19,6 +22,7 @@ pub(super) struct Link {
     pub(super) writable_as_replica: bool,
     connection: MultiplexedConnection,
     driver: JoinHandle<()>,
+    in_flight: Arc<AtomicUsize>,
     replies: AtomicU64,
     retired: AtomicBool,
 }
@@ -44,15 +48,35 @@ struct Pending<'a> {
 
 impl<'a> Pending<'a> {
     fn on(link: &'a Link) -> Self {
+        link.in_flight.fetch_add(1, Relaxed);
         Self { link, replies_before: link.replies.load(Relaxed), sent_at: Instant::now() }
     }
 }
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
+        self.link.in_flight.fetch_sub(1, Relaxed);
         let is_silent = self.link.replies.load(Relaxed) == self.replies_before;
         if is_silent && self.sent_at.elapsed() >= SUSPICIOUS_SILENCE {
             self.link.retire();
+        }
+    }
+}
+
+/// Runs the driver. Under load it lets other tasks go first, so that their requests share a write.
+async fn drive(driver: impl Future<Output = ()>, in_flight: Arc<AtomicUsize>) {
+    let mut driver = std::pin::pin!(driver);
+    loop {
+        let mut is_woken = false;
+        let until_woken = poll_fn(|context| match std::mem::replace(&mut is_woken, true) {
+            true => Poll::Ready(false),
+            false => driver.as_mut().poll(context).map(|()| true),
+        });
+        if until_woken.await {
+            return;
+        }
+        if in_flight.load(Relaxed) > 1 {
+            tokio::task::yield_now().await;
         }
     }
 }
@@ -61,10 +85,20 @@ impl Link {
     pub(super) fn new(
         address: &Address,
         connection: MultiplexedConnection,
-        driver: JoinHandle<()>,
+        driver: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
+        let in_flight = Arc::default();
+        let driver = tokio::spawn(drive(driver, Arc::clone(&in_flight)));
         let (address, replies, retired) = (address.clone(), 0.into(), false.into());
-        Self { address, writable_as_replica: false, connection, driver, replies, retired }
+        Self {
+            address,
+            writable_as_replica: false,
+            connection,
+            driver,
+            in_flight,
+            replies,
+            retired,
+        }
     }
 
     pub(super) fn is_usable(&self) -> bool {
