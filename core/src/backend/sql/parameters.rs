@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::Result;
 use crate::backend::url::{StoreUrl, bad_url};
 
-const DEFAULT_POOL_SIZE: u64 = 16;
+/// Calls that queue share a transaction, so under load a larger pool is slower.
+const DEFAULT_POOL_SIZE: u64 = 8;
 
 /// Takes a parameter that has several spellings. An empty value counts as none.
 pub(crate) fn take_any(url: &mut StoreUrl, spellings: &[&str]) -> Result<Option<String>> {
