@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::cursor::Cursor;
-use super::layout::Shifts;
 use super::timeline::{Allowance, MS, Reading, Timeline};
 use super::{Layout, NonceKind, Width, Window};
 use crate::lease::Holding;
@@ -40,7 +39,10 @@ pub(super) struct Lane {
     cursor: Cursor,
     /// A position has 63 bits, so a wide nonce uses only the low part of its sequence field.
     sequence_bits: u32,
-    shifts: Shifts,
+    sequence_mask: u64,
+    /// These move a position's two parts to their fields. A product is quicker than a wide shift.
+    time_factor: u128,
+    sequence_factor: u64,
     machine: u128,
 }
 
@@ -48,33 +50,41 @@ impl Lane {
     fn new(layout: &Layout, width: Width, machine_id: u64, first_tick: u64) -> Self {
         let (spec, shifts) = (layout.spec(), layout.shifts(width));
         let sequence_bits = (spec.sequence_bits + width.extra_bits()).min(63 - spec.time_bits);
-        let machine = u128::from(machine_id) << shifts.machine;
-        Self { cursor: Cursor::new(first_tick << sequence_bits), sequence_bits, shifts, machine }
+        Self {
+            cursor: Cursor::new(first_tick << sequence_bits),
+            sequence_bits,
+            sequence_mask: (1 << sequence_bits) - 1,
+            time_factor: 1 << (shifts.time - sequence_bits),
+            sequence_factor: 1 << shifts.sequence,
+            machine: u128::from(machine_id) << shifts.machine,
+        }
     }
 
+    /// The first position of its tick, and its sequence number.
     #[inline]
     fn split(&self, position: u64) -> (u64, u64) {
-        (position >> self.sequence_bits, position & ((1 << self.sequence_bits) - 1))
+        let sequence = position & self.sequence_mask;
+        (position - sequence, sequence)
     }
 
     /// [`value`](Self::value) for the 64-bit lane, without the wide arithmetic.
     #[inline]
     pub(super) fn id(&self, position: u64) -> u64 {
-        let (tick, sequence) = self.split(position);
-        tick << self.shifts.time | sequence << self.shifts.sequence | self.machine as u64
+        let (time, sequence) = self.split(position);
+        time * self.time_factor as u64 + sequence * self.sequence_factor + self.machine as u64
     }
 
     #[inline]
     pub(super) fn value(&self, position: u64) -> u128 {
-        let (tick, sequence) = self.split(position);
-        u128::from(tick) << self.shifts.time
-            | u128::from(sequence) << self.shifts.sequence
-            | self.machine
+        let (time, sequence) = self.split(position);
+        u128::from(time) * self.time_factor
+            + u128::from(sequence) * u128::from(self.sequence_factor)
+            + self.machine
     }
 
     /// The difference between neighbouring values of one tick.
     pub(super) fn step(&self) -> u128 {
-        1 << self.shifts.sequence
+        self.sequence_factor.into()
     }
 
     /// How many positions there are from `position` to the end of its tick.
@@ -209,7 +219,7 @@ impl Tenure {
         let last_used = |lane: &Lane| {
             let next =
                 lane.cursor.close().filter(|&next| next > self.first_tick << lane.sequence_bits)?;
-            Some(self.layout.last_ms_of(lane.split(next - 1).0))
+            Some(self.layout.last_ms_of((next - 1) >> lane.sequence_bits))
         };
         let used_ms = self.lanes.iter().filter_map(last_used).max();
         let time = lock(&self.time);
