@@ -6,8 +6,9 @@ const fencepost = require("fencepost");
 const Redis = require("ioredis");
 const { Mutex } = require("redis-semaphore");
 
-const TURNS = 15;
-const TURN_MS = 200;
+const TURNS = 7;
+// Long, so that collecting the garbage of one contestant takes little of the next one's turn.
+const TURN_MS = 1500;
 
 async function rate(cycle, atOnce) {
   const started = performance.now();
