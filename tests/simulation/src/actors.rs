@@ -163,6 +163,10 @@ impl Process {
                 continue;
             };
             self.stage.grants.fetch_add(1, Relaxed);
+            // One that arrives after the storm would escape the clean-up, and could fill the pool.
+            if self.stage.is_over.load(Relaxed) {
+                return machine.release().await;
+            }
             let machine = Arc::new(machine);
             *lock(&self.machine) = Some((world.pick(0..u64::MAX), Arc::clone(&machine)));
             if self.idle(if world.chance(50) { 4000 } else { 70_000 }).await {

@@ -12,6 +12,11 @@ fn two_thousand_seeds_break_no_promise() {
 }
 
 #[test]
+fn machines_that_arrive_after_the_storm_leave_room_to_recover() {
+    assert_eq!(run_seeds(49_934..49_935).map(|tally| tally.seeds), Ok(1));
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..10 {
         assert_eq!(run_seed(seed), run_seed(seed));
