@@ -3,7 +3,7 @@ use std::time::UNIX_EPOCH;
 
 use fencepost::strategies::fixed;
 use fencepost::{
-    Cipher, Cipher64, FieldOrder, Layout, LayoutSpec, MachineOptions, NonceKind, Width,
+    Cipher, Cipher64, ErrorKind, FieldOrder, Layout, LayoutSpec, MachineOptions, NonceKind, Width,
 };
 
 use super::*;
@@ -122,6 +122,26 @@ fn values_are_unique_ordered_and_decodable_across_threads_kinds_and_layouts() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn every_call_gives_as_many_values_as_asked_and_none_after_a_release() {
+    let machine = client().machine(MachineOptions::new().strategy(fixed(7))).unwrap();
+    let (width, kind) = (Width::Bits96, NonceKind::Sortable);
+    assert_eq!(machine.decode(machine.try_next_id().unwrap()).unwrap().machine_id, 7);
+    let nonce = machine.try_nonce(width, kind).unwrap();
+    assert_eq!(Layout::DEFAULT.decode_nonce(nonce.as_bytes()).unwrap().machine_id, 7);
+    for count in [0, 1, 5] {
+        assert_eq!(machine.next_ids(count).unwrap().len(), count);
+        assert_eq!(machine.nonces(width, kind, count).unwrap().len(), count * 12);
+    }
+
+    machine.release();
+    assert!(machine.try_next_id().is_none() && machine.try_nonce(width, kind).is_none());
+    for count in [0, 1] {
+        assert_eq!(machine.next_ids(count).unwrap_err().kind(), ErrorKind::Disabled);
+        assert_eq!(machine.nonces(width, kind, count).unwrap_err().kind(), ErrorKind::Disabled);
     }
 }
 
