@@ -5,9 +5,14 @@ FIRST_SEED ?= 0
 MUTANTS := $(BUILD)/mutants
 MUTATED := lease/backoff lease/guard lease/lifecycle \
 	machine/cursor machine/generate machine/tenure machine/timeline
-# cargo-mutants builds each copy of the tree in a target folder of its own.
-MUTATE := env -u CARGO_TARGET_DIR PATH="$(MUTANTS)/bin:$$PATH" $(CARGO) mutants --gitignore true \
-	--output $(MUTANTS) --jobs 2 --timeout 30 --package fencepost $(MUTATED:%=--file core/src/%.rs)
+# No result shows these: they choose between sleeping and spinning until the next tick, or write a
+# batch one value at a time.
+SPEED_ONLY := (match guard|replace [>-] with) .* in Machine::take_slowly|- with / in Machine::fill
+# cargo-mutants builds each copy of the tree in a target folder of its own. A mutant may allocate
+# without end, so memory is capped.
+MUTATE := ulimit -v 6000000; env -u CARGO_TARGET_DIR PATH="$(MUTANTS)/bin:$$PATH" \
+	$(CARGO) mutants --gitignore true --output $(MUTANTS) --jobs 2 --timeout 30 \
+	--package fencepost $(MUTATED:%=--file core/src/%.rs) --exclude-re '$(SPEED_ONLY)'
 
 .PHONY: simulate planted-bugs mutants
 
@@ -18,10 +23,11 @@ planted-bugs:
 	python3 tests/simulation/plant.py
 
 # The unit tests are quick and catch most. The slower tests then see only what is left.
+# Status 3 says that a mutant hung the tests, which counts as caught, but it hides any survivor.
 mutants: $(MUTANTS)/bin/cargo-mutants
 	-$(MUTATE) --cargo-arg=--lib
-	$(MUTATE) --iterate --test-package fencepost,fencepost-simulation \
-		--cargo-arg=--test=api --cargo-arg=--test=timing
+	$(MUTATE) --iterate --cargo-arg=--test=api || test $$? = 3
+	test ! -s $(MUTANTS)/mutants.out/missed.txt
 
 $(MUTANTS)/bin/cargo-mutants:
 	$(CARGO) install --debug --locked --root $(MUTANTS) cargo-mutants
