@@ -68,13 +68,17 @@ def broken_promise():
     # A bug leaves things unused, and the warnings would bury the results.
     environment = os.environ | {"CARGO_TARGET_DIR": str(target), "RUSTFLAGS": "-Awarnings"}
     subprocess.run(build, cwd=COPY, env=environment, check=True)
-    run = subprocess.run([target / "debug/simulate", str(SEEDS)], capture_output=True, text=True)
+    simulate = target / "debug/simulate"
+    run = subprocess.run([simulate, str(SEEDS)], capture_output=True, text=True)
     if run.returncode == 0:
         return None
-    seed, words = re.search(r"seed \d+", run.stderr), re.search(r"promise \d.*", run.stderr)
+    if seed := re.search(r"seed (\d+) failed", run.stderr):
+        # Several seeds may have failed at once, so this one's words come from its replay.
+        run = subprocess.run([simulate, "1", seed[1]], capture_output=True, text=True)
+    words = re.search(r"promise \d.*", run.stderr)
     if not (seed and words):
         sys.exit(f"The simulation failed, but not over a promise:\n{run.stderr}")
-    return f"{seed[0]}, {words[0]}"
+    return f"seed {seed[1]}, {words[0]}"
 
 
 def main():

@@ -50,13 +50,17 @@ impl std::ops::Add for Tally {
     }
 }
 
-/// Runs `seeds` on every core. The error is a seed that broke a promise.
+/// Runs `seeds` on every core. The error is the lowest seed that broke a promise.
 pub fn run_seeds(seeds: Range<u64>) -> Result<Tally, u64> {
+    run_on_every_core(seeds, run_seed)
+}
+
+fn run_on_every_core(seeds: Range<u64>, run: fn(u64) -> Tally) -> Result<Tally, u64> {
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
             .take_while(|seed| *seed < seeds.end);
-        let mut tallies = mine.map(|seed| catch_unwind(|| run_seed(seed)).map_err(|_| seed));
+        let mut tallies = mine.map(|seed| catch_unwind(|| run(seed)).map_err(|_| seed));
         let total: Result<Tally, u64> =
             tallies.try_fold(Tally::default(), |total, tally| Ok(total + tally?));
         total.inspect_err(|_| next.store(seeds.end, Relaxed))
@@ -64,9 +68,11 @@ pub fn run_seeds(seeds: Range<u64>) -> Result<Tally, u64> {
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        let mut totals =
-            threads.into_iter().map(|thread| thread.join().expect("panics are caught"));
-        totals.try_fold(Tally::default(), |total, tally| Ok(total + tally?))
+        let mut totals: Vec<_> =
+            threads.into_iter().map(|thread| thread.join().expect("panics are caught")).collect();
+        // Every seed below a failure has run, so the lowest is the same on any number of cores.
+        totals.sort_by_key(|total| total.err());
+        totals.into_iter().try_fold(Tally::default(), |total, tally| Ok(total + tally?))
     })
 }
 
@@ -183,5 +189,22 @@ async fn recover(stage: &Stage, processes: &[Arc<Process>]) {
         let id = machine.try_next_id().expect("recovery: a new machine made no ID");
         stage.network.ids.made(world.pick(0..u64::MAX), 8, id.into(), true);
         machine.release().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lowest_failing_seed_is_named_whichever_thread_ran_it() {
+        let fails_from_3 = |seed| {
+            std::thread::yield_now();
+            assert!(seed < 3);
+            Tally::default()
+        };
+        for _ in 0..200 {
+            assert_eq!(run_on_every_core(0..100, fails_from_3), Err(3));
+        }
     }
 }
