@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 
 use super::base_name;
 use crate::limits::TURN_MARKER_PREFIX;
+use crate::runtime::fork::Generation;
 use crate::runtime::lock;
 
 /// Past this many, they are all forgotten. A waiter that is still starving reports again.
@@ -16,19 +17,28 @@ const MOST_MARKERS: usize = 1024;
 const ANY_TOKEN: u64 = u64::MAX;
 
 /// Where [`Backend::watch`](super::Backend::watch) reports. A report only makes the core ask again.
+/// In a forked child, a report to the parent's does nothing.
 #[derive(Clone, Default)]
 pub struct Changes(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
+    generation: Generation,
     registry: Mutex<Registry>,
     listener_added: Notify,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        let (registry, listener_added) = Default::default();
+        Self { generation: Generation::current(), registry, listener_added }
+    }
 }
 
 #[derive(Default)]
 struct Registry {
     next_serial: u64,
-    listeners: BTreeMap<Arc<str>, BTreeMap<u64, Listener>>,
+    /// Each name's are in the order of their serial numbers.
+    listeners: BTreeMap<Arc<str>, Vec<Listener>>,
     /// The turn markers that have been reported. Nobody listens for one until it is needed.
     markers: BTreeSet<String>,
     is_subscribed: bool,
@@ -36,6 +46,7 @@ struct Registry {
 }
 
 struct Listener {
+    serial: u64,
     /// Reports of earlier grants are ignored.
     least_token: u64,
     latest_report: u64,
@@ -54,7 +65,7 @@ impl Listener {
 
 impl Registry {
     fn all_listeners(&mut self) -> impl Iterator<Item = &mut Listener> {
-        self.listeners.values_mut().flat_map(BTreeMap::values_mut)
+        self.listeners.values_mut().flatten()
     }
 }
 
@@ -62,22 +73,26 @@ impl Changes {
     /// The grant of `token` (`None` if unknown) was released, revoked, superseded or has expired.
     /// Never report a renewal: the holder answers a report by renewing.
     pub fn ended(&self, name: &str, token: Option<u64>) {
+        if !self.0.generation.is_current() {
+            return;
+        }
         if name.starts_with(TURN_MARKER_PREFIX) {
             self.remember_marker(name);
         }
         let mut registry = self.registry();
         let prefix = base_name(name).map(|base| &name[..=base.len()]);
         for heard_as in [name].into_iter().chain(prefix) {
-            let listeners = registry.listeners.get_mut(heard_as).into_iter();
-            let listeners = listeners.flat_map(BTreeMap::values_mut);
+            let listeners = registry.listeners.get_mut(heard_as).into_iter().flatten();
             listeners.for_each(|listener| listener.hear(token.unwrap_or(ANY_TOKEN)));
         }
     }
 
     /// Reports may have been missed, or the store may have restarted: everyone asks again.
     pub fn resync(&self) {
-        self.registry().is_subscribed = true;
-        self.wake_everyone();
+        if self.0.generation.is_current() {
+            self.registry().is_subscribed = true;
+            self.wake_everyone();
+        }
     }
 
     pub(crate) fn wake_everyone(&self) {
@@ -137,12 +152,12 @@ impl Changes {
 
     fn add(&self, name: Arc<str>, least_token: u64, is_holder: bool) -> Interest {
         let wake = Arc::new(Notify::new());
-        let listener =
-            Listener { least_token, latest_report: 0, is_holder, wake: Arc::clone(&wake) };
         let mut registry = self.registry();
         registry.next_serial += 1;
         let serial = registry.next_serial;
-        registry.listeners.entry(Arc::clone(&name)).or_default().insert(serial, listener);
+        let listener =
+            Listener { serial, least_token, latest_report: 0, is_holder, wake: Arc::clone(&wake) };
+        registry.listeners.entry(Arc::clone(&name)).or_default().push(listener);
         self.0.listener_added.notify_one();
         Interest { changes: self.clone(), name, serial, wake }
     }
@@ -200,21 +215,53 @@ impl Interest {
 
     fn with_listener(&self, change: impl FnOnce(&mut Listener)) {
         let mut registry = self.changes.registry();
-        let of_name = registry.listeners.get_mut(&self.name);
-        if let Some(listener) = of_name.and_then(|all| all.get_mut(&self.serial)) {
-            change(listener);
+        if let Some(of_name) = registry.listeners.get_mut(&self.name)
+            && let Some(place) = self.place_among(of_name)
+        {
+            change(&mut of_name[place]);
         }
+    }
+
+    fn place_among(&self, listeners: &[Listener]) -> Option<usize> {
+        listeners.binary_search_by_key(&self.serial, |listener| listener.serial).ok()
     }
 }
 
 impl Drop for Interest {
     fn drop(&mut self) {
         let listeners = &mut self.changes.registry().listeners;
-        if let Some(of_name) = listeners.get_mut(&self.name) {
-            of_name.remove(&self.serial);
+        if let Some(of_name) = listeners.get_mut(&self.name)
+            && let Some(place) = self.place_among(of_name)
+        {
+            of_name.remove(place);
             if of_name.is_empty() {
                 listeners.remove(&self.name);
             }
         }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forked_child_can_report_to_its_parents_changes_while_they_are_locked() {
+        let changes = Changes::default();
+        let _locked = changes.registry();
+        let mut status = -1;
+        // SAFETY: the child makes the two calls, which must take no lock, and ends at once.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(20);
+                changes.ended("a", None);
+                changes.resync();
+                libc::_exit(0);
+            }
+            assert!(child > 0);
+            libc::waitpid(child, &mut status, 0);
+        }
+        assert_eq!(status, 0);
     }
 }
