@@ -19,18 +19,18 @@ use crate::{Error, Result};
 const PLUGIN_LIMITS: TripLimits = TripLimits::unbatched(64);
 
 /// Runs a plug-in's callback, and names it in any error or panic.
-pub(crate) async fn call_plugin<T>(
+pub(crate) fn call_plugin<T>(
     callback: impl Display,
     call: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    match AssertUnwindSafe(call).catch_unwind().await {
+) -> impl Future<Output = Result<T>> {
+    AssertUnwindSafe(call).catch_unwind().map(move |outcome| match outcome {
         Ok(result) => {
             result.map_err(|error| error.map_message(|why| format!("{callback} failed: {why}")))
         }
         Err(panic) => {
             Err(Error::backend(format!("{callback} panicked: {}", panic_message(&*panic))))
         }
-    }
+    })
 }
 
 pub(super) struct CheckedBackend {
@@ -180,7 +180,7 @@ async fn send_batch(store: &dyn Store, requests: &[&Request]) -> Result<BatchRep
     let (mut claims, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
     for request in requests {
         match request {
-            Request::Claim(claim) => claims.push(claim),
+            Request::Claim(claim) => claims.push(&**claim),
             Request::Renew(lease, ttl) => renewals.push((lease, *ttl)),
             Request::Release(lease, _) => releases.push(lease),
             _ => return Ok(BatchReply::SendSeparately),

@@ -18,6 +18,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
+
 use self::checked::CheckedBackend;
 pub(crate) use self::checked::call_plugin;
 use self::queue::{Call, Queue};
@@ -119,7 +121,7 @@ impl Dispatcher {
     /// only waiting for its turn, it goes on until `at_the_latest`.
     pub(crate) async fn send_claim(
         &self,
-        request: &ClaimRequest,
+        request: &Arc<ClaimRequest>,
         wait_until: u64,
         at_the_latest: u64,
     ) -> Result<SentClaim<'_>> {
@@ -139,7 +141,7 @@ impl Dispatcher {
 
     /// One claim with the usual time limit, for callers that need not release a late grant.
     pub(crate) async fn claim(&self, request: &ClaimRequest) -> Result<Claimed> {
-        self.ask(Priority::Ordinary, Request::Claim(request.clone())).await
+        self.ask(Priority::Ordinary, Request::Claim(request.clone().into())).await
     }
 
     pub(crate) async fn validate(&self, lease: &LeaseRef) -> Result<Standing> {
@@ -250,7 +252,7 @@ impl Dispatcher {
 
     pub(crate) async fn swap_slot(&self, write: &SlotWrite, priority: Priority) -> Result<Swapped> {
         require(self.capabilities.pools, POOLS)?;
-        self.ask(priority, Request::SwapSlot(write.clone())).await
+        self.ask(priority, Request::SwapSlot(write.clone().into())).await
     }
 
     pub(crate) async fn diagnose(&self, namespace: &str) -> Result<Vec<Finding>> {
@@ -303,8 +305,12 @@ impl Dispatcher {
         }
     }
 
-    async fn ask<T: FromReply>(&self, priority: Priority, request: Request) -> Result<T> {
-        self.ask_and_time(priority, request).await.map(|(answer, _)| answer)
+    fn ask<T: FromReply>(
+        &self,
+        priority: Priority,
+        request: Request,
+    ) -> impl Future<Output = Result<T>> {
+        self.ask_and_time(priority, request).map_ok(|(answer, _)| answer)
     }
 
     /// The answer to `request`, and when it was sent.

@@ -49,6 +49,7 @@ impl Dispatcher {
 
     pub(crate) async fn remove_slot(&self, namespace: &str, group: &str, slot: Slot) -> Result<()> {
         let (namespace, group) = (namespace.to_owned(), group.to_owned());
-        self.ask(Priority::Ordinary, Request::RemoveSlot { namespace, group, slot }).await
+        self.ask(Priority::Ordinary, Request::RemoveSlot { namespace, group, slot: slot.into() })
+            .await
     }
 }

@@ -1,5 +1,6 @@
 //! The requests that pass through the dispatcher, and their replies.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{
@@ -11,7 +12,7 @@ use crate::stores::{Names, NamespacePage, Obstacle, Page, TripLimits};
 pub(super) const INCARNATION: &str = "incarnation";
 
 pub(super) enum Request {
-    Claim(ClaimRequest),
+    Claim(Arc<ClaimRequest>),
     Renew(LeaseRef, Duration),
     Release(LeaseRef, Ending),
     Validate(LeaseRef),
@@ -19,7 +20,7 @@ pub(super) enum Request {
     List { namespace: String, prefix: String, cursor: Option<String> },
     ListDerived { namespace: String, base: String },
     ReadSlots { namespace: String, group: String },
-    SwapSlot(SlotWrite),
+    SwapSlot(Box<SlotWrite>),
     Diagnose { namespace: String },
     Sweep,
     Incarnation { namespace: String },
@@ -28,7 +29,7 @@ pub(super) enum Request {
     Obstacles { namespace: String, names: Names },
     Namespaces { cursor: Option<String> },
     Repair { namespace: String, name: String, min_token: Option<u64> },
-    RemoveSlot { namespace: String, group: String, slot: Slot },
+    RemoveSlot { namespace: String, group: String, slot: Box<Slot> },
     RestoreSchema,
     // One of the others, which must change nothing.
     Look(Box<Request>),

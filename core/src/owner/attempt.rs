@@ -20,7 +20,8 @@ const FIRST_ORPHAN_PAUSE: Duration = Duration::from_secs(1);
 pub(super) struct ClaimAttempt {
     pub(super) client: Arc<ClientState>,
     pub(super) dispatcher: Arc<Dispatcher>,
-    pub(super) request: ClaimRequest,
+    /// Shared with the dispatcher while it is on its way.
+    pub(super) request: Arc<ClaimRequest>,
     /// The store's epoch when the request was last sent.
     pub(super) epoch: Option<Arc<Epoch>>,
 }
@@ -35,6 +36,14 @@ pub(super) enum Outcome {
 }
 
 impl ClaimAttempt {
+    pub(super) fn new(
+        client: &Arc<ClientState>,
+        dispatcher: Arc<Dispatcher>,
+        request: ClaimRequest,
+    ) -> Self {
+        Self { client: Arc::clone(client), dispatcher, request: Arc::new(request), epoch: None }
+    }
+
     /// Readies the request for the store's current epoch. It fails during a `failover_grace`.
     pub(super) async fn prepare(&mut self) -> Result<()> {
         let epoch = data_loss::current_epoch(&self.client, &self.dispatcher).await?;
@@ -44,16 +53,16 @@ impl ClaimAttempt {
                 self.start_afresh();
             }
             let floor = epoch.token_floor(&self.dispatcher);
-            self.request.min_token = self.request.min_token.max(floor);
+            Arc::make_mut(&mut self.request).min_token = self.request.min_token.max(floor);
         }
         self.epoch = epoch;
-        self.request.details.acquired_at_ms = self.client.env.unix_ms();
+        Arc::make_mut(&mut self.request).details.acquired_at_ms = self.client.env.unix_ms();
         Ok(())
     }
 
     pub(super) async fn outcome(&self, claim: SentClaim<'_>) -> Result<Outcome> {
         let sent_at = claim.sent_at;
-        let ClaimRequest { namespace, name, .. } = &self.request;
+        let ClaimRequest { namespace, name, .. } = &*self.request;
         Ok(match claim.answer().await? {
             Claimed::Busy(Some(record)) if self.is_own(&record) => {
                 let message = format!("the reply to an earlier {} was lost", self.label());
@@ -84,7 +93,7 @@ impl ClaimAttempt {
         }
         let lease = || self.request.lease(token);
         if self.dispatcher.is_plugin()
-            && self.dispatcher.validate(&lease()).await? != Standing::Current
+            && Box::pin(self.dispatcher.validate(&lease())).await? != Standing::Current
         {
             let message =
                 format!("backend.validate denied the grant that {} had just made", self.label());
@@ -132,12 +141,12 @@ impl ClaimAttempt {
     pub(super) fn start_afresh(&mut self) {
         let (shared, serial) = self.request.claim_id.split_at(SHARED_DIGITS);
         let next = u32::from_str_radix(serial, 16).unwrap_or(0).wrapping_add(1);
-        self.request.claim_id = format!("{shared}{next:08x}");
+        Arc::make_mut(&mut self.request).claim_id = format!("{shared}{next:08x}");
     }
 
     /// Gives back a grant whose reply never came, if there is one.
     pub(super) async fn discard_orphan(&self) {
-        let ClaimRequest { namespace, name, .. } = &self.request;
+        let ClaimRequest { namespace, name, .. } = &*self.request;
         release_with_retries(&self.client.env, |priority| async move {
             let record = self.dispatcher.holder_with(priority, namespace, name).await?;
             let Some(orphan) = record.filter(|record| self.is_own(record)) else {

@@ -103,7 +103,7 @@ impl Claims {
         let contends_for = contends_for.or_else(|| place.is_shared().then(|| place.name().clone()));
         let terms = Terms { hold_at_most, contends_for, renewal_phase };
         let mut waiter = Waiter { reply, place, wait: Wait::new(self, wait, is_step) };
-        let attempt = ClaimAttempt { client: Arc::clone(client), dispatcher, request, epoch: None };
+        let attempt = ClaimAttempt::new(client, dispatcher, request);
         // Each stage is boxed, so that a waiter or a lease does not carry the space for the others.
         let claiming = Box::pin(async move {
             match waiter.wait_to_be_head(&attempt).await {

@@ -51,7 +51,7 @@ pub(super) fn detach(
         request.details.set_note(&Note { first_token, ..note.clone() });
     }
     request.replaces = Some(Box::new(grant.clone()));
-    let attempt = ClaimAttempt { client: Arc::clone(client), dispatcher, request, epoch: None };
+    let attempt = ClaimAttempt::new(client, dispatcher, request);
 
     lease_state.detach().map_err(lost)?;
     let (reply, answer) = oneshot::channel();

@@ -9,7 +9,7 @@ use super::delivery::Delivery;
 use super::listeners::OnceListeners;
 use super::renewer::loss;
 use super::{export, fence_lost, hand_off, unverifiable};
-use crate::backend::{Details, LeaseRef};
+use crate::backend::{ClaimRequest, Details, LeaseRef};
 use crate::entry::Note;
 use crate::lease::{ClientState, LeaseState};
 use crate::runtime::fork::ProcessBound;
@@ -33,9 +33,11 @@ impl Shared {
     pub(super) fn new(
         client: &Arc<ClientState>,
         lease_state: &Arc<LeaseState>,
-        grant: LeaseRef,
-        mut details: Details,
+        request: ClaimRequest,
+        token: u64,
     ) -> Arc<Self> {
+        let ClaimRequest { namespace, name, claim_id, mut details, .. } = request;
+        let grant = LeaseRef { namespace, name, token, claim_id, is_renewed_in_full: false };
         let (client, lease_state) = (Arc::clone(client), Arc::clone(lease_state));
         let (delivered, recalled, on_end, on_recall) = Default::default();
         let note = details.take_note(&grant.name).map(Box::new);

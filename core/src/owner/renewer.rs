@@ -117,7 +117,7 @@ pub(super) async fn hold(won: Box<Won>, terms: Terms) {
     let hold_at_least = request.hold_at_least;
     let lease_state = LeaseState::new(&client.env, life.deadline(), &interest.wake);
     let _registration = client.register(Subject::Lease, &request.name, &lease_state);
-    let shared = Shared::new(&client, &lease_state, request.lease(token), request.details);
+    let shared = Shared::new(&client, &lease_state, Arc::unwrap_or_clone(request), token);
     let mut renewer = NameRenewer { shared: Arc::clone(&shared), dispatcher, ttl };
 
     let now = client.env.now();

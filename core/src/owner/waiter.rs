@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::Lease;
@@ -55,17 +57,12 @@ impl Waiter {
 }
 
 /// The output of `work`, unless the caller goes or the client closes first.
-pub(super) async fn unless_abandoned<T>(
+pub(super) fn unless_abandoned<F: Future>(
     client: &ClientState,
     reply: &mut Reply,
-    work: impl Future<Output = T>,
-) -> Result<T> {
-    tokio::select! {
-        biased;
-        output = work => Ok(output),
-        () = reply.closed() => Err(Error::closed()),
-        () = client.closing() => Err(Error::closed()),
-    }
+    work: F,
+) -> impl Future<Output = Result<F::Output>> {
+    or(work.map(Ok), or(reply.closed(), client.closing()).map(|()| Err(Error::closed())))
 }
 
 impl Wait {

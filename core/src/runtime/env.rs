@@ -4,6 +4,8 @@ use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{after, between, executor, os};
@@ -96,20 +98,22 @@ impl Env {
     }
 
     /// The output of `work`, or `None` if `time` comes first.
-    pub(crate) async fn before<T>(&self, time: u64, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            output = work => Some(output),
-            () = self.sleep_until(time) => None,
-        }
+    ///
+    /// An `async fn` would keep room for `work` twice, and such wrappers nest several deep.
+    pub(crate) fn before<F: Future>(
+        &self,
+        time: u64,
+        work: F,
+    ) -> impl Future<Output = Option<F::Output>> {
+        or(work.map(Some), self.sleep_until(time).map(|()| None))
     }
 
-    /// The output of `work`, or `None` if it takes longer than `limit`.
-    pub(crate) async fn within<T>(
+    /// The output of `work`, or `None` if it is not ready `limit` from now.
+    pub(crate) fn within<F: Future>(
         &self,
         limit: Duration,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        self.before(after(self.now(), limit), work).await
+        work: F,
+    ) -> impl Future<Output = Option<F::Output>> {
+        self.before(after(self.now(), limit), work)
     }
 }

@@ -151,7 +151,7 @@ pub(crate) async fn is_still_current(
     if changes.is_some() {
         return Ok(changes == latest.changes);
     }
-    let now = dispatcher.incarnation(&client.namespace).await?;
+    let now = Box::pin(dispatcher.incarnation(&client.namespace)).await?;
     if now.is_some_and(|now| now.id == epoch.incarnation.id) {
         return Ok(true);
     }

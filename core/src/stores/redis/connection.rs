@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
 
+use futures_util::FutureExt;
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, RedisResult, Value};
 use tokio::task::JoinHandle;
@@ -96,20 +97,22 @@ impl Connection {
         self.driver.abort();
     }
 
-    async fn track<T>(&self, request: impl Future<Output = T>) -> T {
+    fn track<F: Future>(&self, request: F) -> impl Future<Output = F::Output> {
         self.in_flight.fetch_add(1, Relaxed);
-        let _in_flight = InFlight(&self.in_flight);
-        self.liveness.track(request).await
+        let in_flight = InFlight(&self.in_flight);
+        self.liveness.track(request).inspect(move |_| drop(in_flight))
     }
 
     /// As [`Liveness::unless_silent`], with a silence as an I/O error.
-    pub(super) async fn unless_silent(
+    pub(super) fn unless_silent(
         &self,
         is_retry: bool,
         request: impl Future<Output = RedisResult<Value>>,
-    ) -> RedisResult<Value> {
+    ) -> impl Future<Output = RedisResult<Value>> {
         let silent = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "it has gone silent").into());
-        self.liveness.unless_silent(is_retry, request).await.unwrap_or_else(silent)
+        self.liveness
+            .unless_silent(is_retry, request)
+            .map(move |reply| reply.unwrap_or_else(silent))
     }
 
     pub(super) async fn send(&self, command: &Cmd) -> RedisResult<Value> {

@@ -6,6 +6,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::runtime::{Latch, lock};
@@ -67,16 +69,11 @@ impl Liveness {
         self.retired.wait().await;
     }
 
-    /// Awaits the reply to `request`. Every request on the connection must pass through here.
-    pub(crate) async fn track<T>(&self, request: impl Future<Output = T>) -> T {
-        let sent_at = Instant::now();
-        let unanswered = Unanswered { liveness: self, sent_at };
-        let reply = request.await;
-        std::mem::forget(unanswered);
-        let (at, mut last) = (Instant::now(), lock(&self.last_reply));
-        let earlier = last.map_or(Duration::ZERO, |last| last.round_trip * 3 / 4);
-        *last = Some(Reply { at, round_trip: earlier.max(at - sent_at) });
-        reply
+    /// Awaits the reply to `request`, which counts as sent now. Every request on the connection
+    /// must pass through here.
+    pub(crate) fn track<F: Future>(&self, request: F) -> impl Future<Output = F::Output> {
+        let unanswered = Unanswered { liveness: self, sent_at: Instant::now() };
+        request.inspect(move |_| unanswered.note_reply())
     }
 
     /// Gives up on `work` and retires the connection if that goes silent, so that the caller can
@@ -84,19 +81,19 @@ impl Liveness {
     ///
     /// Pass `is_retry` for that second try. It gets all the time that is left, because a request
     /// that is slow twice may be slow by nature.
-    pub(crate) async fn unless_silent<T>(
+    pub(crate) fn unless_silent<F: Future>(
         &self,
         is_retry: bool,
-        work: impl Future<Output = T>,
-    ) -> Result<T> {
-        tokio::select! {
-            biased;
-            done = work => Ok(done),
-            () = self.silence(), if !is_retry => {
-                self.retire();
-                Err(Error::unavailable("the connection has gone silent"))
+        work: F,
+    ) -> impl Future<Output = Result<F::Output>> {
+        or(work.map(Ok), async move {
+            if is_retry {
+                return std::future::pending().await;
             }
-        }
+            self.silence().await;
+            self.retire();
+            Err(Error::unavailable("the connection has gone silent"))
+        })
     }
 
     async fn silence(&self) {
@@ -131,6 +128,15 @@ async fn let_replies_be_read() {
         if started.elapsed() < SECOND_LOOK * 3 / 2 {
             return;
         }
+    }
+}
+
+impl Unanswered<'_> {
+    fn note_reply(self) {
+        let (at, mut last) = (Instant::now(), lock(&self.liveness.last_reply));
+        let earlier = last.map_or(Duration::ZERO, |last| last.round_trip * 3 / 4);
+        *last = Some(Reply { at, round_trip: earlier.max(at - self.sent_at) });
+        std::mem::forget(self);
     }
 }
 
