@@ -36,6 +36,8 @@ pub(super) struct Queue {
 struct State {
     scheduler: Scheduler,
     overload: Overload,
+    /// A task will start the trips, once the other tasks that are ready have had their turn.
+    is_gathering: bool,
 }
 
 /// A request from its caller's side. Dropping it withdraws the request, or abandons its trip.
@@ -72,7 +74,10 @@ impl Queue {
             _ => u64::MAX,
         };
         let ((tell_sent, sent), (tell_reply, reply)) = (oneshot::channel(), oneshot::channel());
-        let method = request.method();
+        let (method, limits) = (request.method(), self.backend.trip_limits());
+        // With a connection for each trip, batches form anyway, when all are in use.
+        let can_share_trip = !limits.has_connection_per_trip
+            && request.batch(&limits).is_some_and(|(_, most)| most > 1);
         let job = Job {
             request,
             overdue_at,
@@ -88,8 +93,14 @@ impl Queue {
             )));
         }
         let place = state.scheduler.push(lane, deadline, job);
+        let should_gather = can_share_trip && state.scheduler.trips(lane) > 0;
+        let was_gathering = should_gather && std::mem::replace(&mut state.is_gathering, true);
         drop(state);
-        self.start_trips();
+        if !should_gather {
+            self.start_trips();
+        } else if !was_gathering {
+            drop(self.env.spawn(Arc::clone(self).gather()));
+        }
         Ok(Call { queue: self, lane, place, overdue_at, method, sent, sent_at: None, reply })
     }
 
@@ -118,10 +129,17 @@ impl Queue {
         }
     }
 
+    /// Lets requests that are ready together share a trip. None of them waits for an answer.
+    async fn gather(self: Arc<Self>) {
+        tokio::task::yield_now().await;
+        lock(&self.state).is_gathering = false;
+        self.start_trips();
+    }
+
     fn start_trips(self: &Arc<Self>) {
         let (now, limits) = (self.env.now(), self.backend.trip_limits());
         let mut state = lock(&self.state);
-        let State { scheduler, overload } = &mut *state;
+        let State { scheduler, overload, .. } = &mut *state;
         let is_overdue = scheduler.has_overdue_renewal(now);
         let trips: Vec<_> = std::iter::from_fn(|| scheduler.next_trip(now, &limits)).collect();
         let must_preempt = scheduler.must_preempt(now, &limits);
@@ -255,7 +273,7 @@ impl Drop for Slot {
     fn drop(&mut self) {
         let now = self.queue.env.now();
         let mut state = lock(&self.queue.state);
-        let State { scheduler, overload } = &mut *state;
+        let State { scheduler, overload, .. } = &mut *state;
         if self.was_answered {
             overload.note_answer(now);
             scheduler.window.answered(self.sent_at, now, scheduler.total_in_flight());

@@ -191,7 +191,7 @@ impl Scheduler {
         self.queues[lane as usize].values().next()
     }
 
-    fn trips(&self, lane: Lane) -> usize {
+    pub(super) fn trips(&self, lane: Lane) -> usize {
         self.in_flight[lane as usize]
     }
 }

@@ -13,8 +13,8 @@ use crate::Result;
 use crate::backend::{Backend, Ending, LeaseRef, Standing};
 use crate::stores::BatchReply;
 
-/// What `apply_to_each.lua` gives for a lease that raised an error.
-const FAILED: i64 = -1;
+/// What a script gives for a request that raised an error, in a batch.
+pub(super) const FAILED: i64 = -1;
 
 impl Redis {
     pub(super) async fn renew_each(
@@ -34,7 +34,6 @@ impl Redis {
         self.run_batch(&self.scripts.release_each, &requests, was_live, alone).await
     }
 
-    /// A request that fails in the script is sent again `alone`, to learn its own error.
     async fn run_batch<T, F: Future<Output = Result<T>>>(
         &self,
         script: &Script,
@@ -46,7 +45,7 @@ impl Redis {
         let keys: Vec<_> = requests.iter().map(|(it, _)| lease_key(&root_key, &it.name)).collect();
         let arguments: Vec<_> =
             requests.iter().map(|(lease, argument)| (layout::grant(lease), argument)).collect();
-        let call = script.call(&keys.iter().map(String::as_str).collect::<Vec<_>>(), arguments);
+        let call = script.call(&keys, arguments);
         // While a cluster moves the slot, the keys are on two nodes.
         let keys_are_apart = |error: &_| is_slot_moving(error).then_some(Ok(None));
         let codes: Option<Vec<i64>> = self.router.run_or(&root_key, &call, keys_are_apart).await?;
@@ -54,10 +53,18 @@ impl Redis {
         if codes.len() != requests.len() {
             return Err(malformed("a batch has the wrong number of results"));
         }
-        let failed: Vec<_> = (0..codes.len()).filter(|&index| codes[index] == FAILED).collect();
-        let retried = join_all(failed.iter().map(|&index| alone(index))).await;
-        let mut results: Vec<_> = codes.into_iter().map(read).collect();
-        failed.into_iter().zip(retried).for_each(|(index, result)| results[index] = result);
-        Ok(BatchReply::Each(results))
+        let results = codes.into_iter().map(|code| (code != FAILED).then(|| read(code))).collect();
+        Ok(with_failures_retried(results, alone).await)
     }
+}
+
+/// A request that failed in the script has no result. It is sent again `alone`, to learn its error.
+pub(super) async fn with_failures_retried<T, F: Future<Output = Result<T>>>(
+    mut results: Vec<Option<Result<T>>>,
+    alone: impl Fn(usize) -> F,
+) -> BatchReply<T> {
+    let failed: Vec<_> = (0..results.len()).filter(|&index| results[index].is_none()).collect();
+    let retried = join_all(failed.iter().map(|&index| alone(index))).await;
+    failed.into_iter().zip(retried).for_each(|(index, result)| results[index] = Some(result));
+    BatchReply::Each(results.into_iter().flatten().collect())
 }

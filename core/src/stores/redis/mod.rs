@@ -44,9 +44,10 @@ use crate::backend::{
 };
 use crate::{Error, Result};
 
-/// A full batch keeps the server, which runs one script at a time, for a few milliseconds.
+/// A full batch keeps the server, which runs one script at a time, for a few milliseconds. Claims
+/// are larger, and a renewal cannot pass those that have been sent.
 const TRIP_LIMITS: TripLimits =
-    TripLimits { renewals: 256, releases: 256, ..TripLimits::unbatched(256) };
+    TripLimits { claims: 32, renewals: 256, releases: 256, ..TripLimits::unbatched(256) };
 
 pub(super) fn opener(url: StoreUrl) -> Result<Opener> {
     let settings = Arc::new(Settings::parse(url)?);
@@ -92,6 +93,10 @@ fn was_live(code: i64) -> Result<bool> {
 impl Store for Redis {
     fn trip_limits(&self) -> TripLimits {
         TRIP_LIMITS
+    }
+
+    async fn claim_batch(&self, claims: &[&ClaimRequest]) -> Result<BatchReply<Claimed>> {
+        self.grant_each(claims).await
     }
 
     async fn renew_batch(

@@ -74,7 +74,7 @@ impl Script {
         Self { source, sha1: redis::Script::new(source).get_hash().to_owned() }
     }
 
-    pub(super) fn call(&self, keys: &[&str], arguments: impl ToRedisArgs) -> Call {
+    pub(super) fn call(&self, keys: &[impl ToRedisArgs], arguments: impl ToRedisArgs) -> Call {
         let mut by_hash = Cmd::with_capacity(16, 512);
         by_hash.arg("EVALSHA").arg(&self.sha1).arg(keys.len()).arg(keys).arg(arguments);
         Call { source: Some(self.source), by_hash }

@@ -45,6 +45,20 @@ fn renewals_and_releases_that_are_due_together_travel_together() {
 }
 
 #[test]
+fn claims_that_are_ready_together_share_a_trip_and_none_waits_for_another() {
+    play(|scene| async move {
+        let limits = TripLimits { claims: 32, ..TripLimits::unbatched(256) };
+        let process = scene.built_in(limits).at_distance(ms(80));
+        let _first = process.client.claim("first", ClaimOptions::new()).await.unwrap();
+        let (trips, started) = (process.link.trips(), scene.now());
+        let leases = claim_many(&process, 30, secs(0)).await;
+        assert!(leases.iter().all(Result::is_ok));
+        assert!(process.link.trips() - trips < 10);
+        assert_eq!(scene.now() - started, ms(80));
+    });
+}
+
+#[test]
 fn a_client_that_can_only_just_renew_admits_no_claim_and_says_so() {
     play(|scene| async move {
         let warnings = logs(LogLevel::Warning);

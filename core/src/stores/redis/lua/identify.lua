@@ -19,7 +19,7 @@ local promotion = string.match(fact('master_replid2') or '', '^0*(.*)')
 local server, stored_durable = unpack(redis.call('HMGET', KEYS[1], 'server', 'durable'))
 local stored_run, stored_promotion = string.match(server or '', '^(%w+) (%w*)$')
 if not incarnation or run ~= stored_run or (promotion ~= '' and promotion ~= stored_promotion) then
-  incarnation = string.sub(run, 1, 12) .. '-' .. digits(time[1] * 1000000 + time[2])
+  incarnation = string.sub(run, 1, 12) .. '-' .. digits(now_us)
   store('server', run .. ' ' .. promotion, 'incarnation', incarnation)
 end
 

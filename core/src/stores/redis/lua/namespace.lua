@@ -1,8 +1,8 @@
--- KEYS[1] is the namespace's hash. Returns its token source, time of creation, incarnation and `field`.
-local function open_namespace(field)
-  local state = redis.call('HMGET', KEYS[1], 'format', 'source', 'since', 'incarnation', field or '')
+-- KEYS[1] is the namespace's hash. Returns its token source, time of creation, incarnation and the fields that are named.
+local function open_namespace(...)
+  local state = redis.call('HMGET', KEYS[1], 'format', 'source', 'since', 'incarnation', ...)
   if state[1] and state[1] ~= '1' then error(redis.error_reply('FENCEPOST format')) end
-  return tonumber(state[2]) or 0, state[1] and tonumber(state[3]), state[4], state[5]
+  return tonumber(state[2]) or 0, state[1] and tonumber(state[3]), unpack(state, 4)
 end
 
 local function create_namespace()

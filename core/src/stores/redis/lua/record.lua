@@ -1,7 +1,7 @@
 -- A record is "1 KIND WANTED TOKEN CLAIM EXPIRES HOLD DETAILS". EXPIRES and HOLD are the last
 -- millisecond that they cover, or 0.
 local function parse_record(text)
-  return string.match(text or '', '^1 ([om]) ([01]) (%d+ %S+) (%d+) (%d+) (.*)')
+  return string.match(text, '^1 ([om]) ([01]) (%d+ %S+) (%d+) (%d+) (.*)')
 end
 
 local function read_record(key)
@@ -16,9 +16,9 @@ local function read_record(key)
 end
 
 local function write_record(key, kind, wanted, grant, expires, hold, details)
-  local text = '1 ' .. kind .. ' ' .. wanted .. ' ' .. grant .. ' ' .. expires .. ' ' .. hold
+  local text = '1 ' .. kind .. ' ' .. wanted .. ' ' .. grant .. ' ' .. expires .. ' ' .. hold .. ' ' .. details
   local last = (hold ~= '0' and tonumber(hold) > tonumber(expires)) and hold or expires
-  redis.call('SET', key, text .. ' ' .. details, 'PXAT', last)
+  redis.call('SET', key, text, 'PXAT', last)
 end
 
 -- The channel has the name of the namespace's hash. An ACL may forbid it: waiters then poll.
