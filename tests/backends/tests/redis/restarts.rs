@@ -32,6 +32,8 @@ fn a_subscription_that_goes_silent_is_replaced() {
     let proxy = server.proxy();
     let client = connect(proxy.url());
     let lease = hold(&server, &client, "name");
+    // A client that holds nothing does not subscribe again.
+    let _other = client.claim("other", patiently()).unwrap();
     let subscribers = || server.admin(&["CLIENT", "LIST", "TYPE", "pubsub"]);
     let first = subscribers().split(' ').next().unwrap().to_owned() + " ";
     proxy.blackhole();
