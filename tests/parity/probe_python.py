@@ -31,7 +31,7 @@ def defaults(function: Callable[..., object]) -> dict[str, Any]:
     found = {}
     for each in inspect.signature(function).parameters.values():
         if each.default is not each.empty:
-            is_duration = each.annotation == fencepost._contract.Duration
+            is_duration = each.annotation == fencepost._defaults.Duration
             found[each.name] = each.default * 1000 if is_duration else each.default
     return found
 
@@ -94,4 +94,4 @@ def package() -> dict[str, Any]:
 
 if __name__ == "__main__":
     surfaces = [package(), *calls(fencepost), *calls(aio)]
-    print(json.dumps({"core_defaults": _native.DEFAULTS_JSON, "surfaces": surfaces}))
+    print(json.dumps({"core_defaults": json.dumps(_native.DEFAULTS), "surfaces": surfaces}))

@@ -13,7 +13,7 @@ use crate::strategy::StrategySpec;
 /// The core's defaults, and the name and type of each option.
 #[napi(catch_unwind)]
 pub fn core_defaults() -> String {
-    defaults::to_json()
+    defaults::described().to_string()
 }
 
 /// Reads a JSON object whose keys are the core's names. What it lacks keeps the core's default.

@@ -13,11 +13,9 @@
 """
 
 import importlib
-from typing import TYPE_CHECKING
 
-from . import _native, backend, conformance, strategies, testing
+from . import _native
 from ._blocking import Client, Lease, Leases, Machine, ShardGroup, Watch, connect
-from ._contract import Backend, Strategy
 from ._errors import (
     BackendError,
     Busy,
@@ -31,7 +29,6 @@ from ._errors import (
     Unavailable,
     Unsupported,
 )
-from ._exclusive import current_lease
 from ._native import (
     ACTIVATION_COMMIT,
     ADMISSION,
@@ -42,18 +39,7 @@ from ._native import (
     Fence,
     Layout,
 )
-from ._records import (
-    Capabilities,
-    Decoded,
-    Entry,
-    Event,
-    Explanation,
-    Finding,
-    MachineEntry,
-    PoolEntry,
-    Stats,
-    Window,
-)
+from ._typing import TYPE_CHECKING
 
 __version__ = _native.VERSION
 
@@ -110,11 +96,33 @@ for _exported in (*map(globals().get, __all__),):
         _exported.__module__ = __name__
 
 if TYPE_CHECKING:
-    from . import aio
+    from . import aio, backend, conformance, strategies, testing
+    from ._contract import Backend, Strategy
+    from ._exclusive import current_lease
+    from ._records import (
+        Capabilities,
+        Decoded,
+        Entry,
+        Event,
+        Explanation,
+        Finding,
+        MachineEntry,
+        PoolEntry,
+        Stats,
+        Window,
+    )
 else:
+    # These need asyncio, dataclasses or inspect, which take longer to import than all the rest.
+    _SUBMODULES = ("aio", "backend", "conformance", "strategies", "testing")
+    _HOMES = {"Backend": "._contract", "Strategy": "._contract", "current_lease": "._exclusive"}
 
     def __getattr__(name: str) -> object:
-        # Importing asyncio takes longer than all the rest of this package.
-        if name == "aio":
-            return importlib.import_module(".aio", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name in _SUBMODULES:
+            return importlib.import_module(f".{name}", __name__)
+        home = importlib.import_module(_HOMES.get(name, "._records"), __name__)
+        return globals().setdefault(name, getattr(home, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

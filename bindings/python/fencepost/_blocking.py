@@ -1,12 +1,13 @@
 """The blocking API. Every wait releases the GIL, answers Ctrl-C, and yields to other greenlets."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import fencepost
 
 from . import _calls, _native
-from ._contract import Backend, Duration
-from ._defaults import DEFAULTS
-from ._exclusive import exclusive
+from ._defaults import DEFAULTS, Duration
 from ._handles import (
     Acquired,
     BaseClient,
@@ -16,12 +17,15 @@ from ._handles import (
     BaseShardGroup,
     BaseWatch,
 )
-from ._records import Entry
+from ._typing import TYPE_CHECKING
 from ._waiting import wait
 
-P = ParamSpec("P")
-T = TypeVar("T")
-H = TypeVar("H", bound=Acquired)
+if TYPE_CHECKING:
+    from typing import Any, Concatenate, ParamSpec, TypeVar
+
+    P = ParamSpec("P")
+    T = TypeVar("T")
+    H = TypeVar("H", bound=Acquired)
 
 
 def _waiting(call: Callable[P, _native.Pending[T]]) -> Callable[P, T]:
@@ -80,7 +84,7 @@ class Lease(BaseLease):
                 self._abandon_ticket(ticket)
             raise
 
-    def __enter__(self) -> "Lease":
+    def __enter__(self) -> Lease:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -103,7 +107,7 @@ class Leases(BaseLeases[Lease]):
         for release in [lease._release() for lease in self]:
             wait(release)
 
-    def __enter__(self) -> "Leases":
+    def __enter__(self) -> Leases:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -135,7 +139,7 @@ class ShardGroup(BaseShardGroup[Lease]):
         """Leave the group. This recalls every shard, and waits up to `drain` for their release."""
         wait(self._core.close())
 
-    def __iter__(self) -> "ShardGroup":
+    def __iter__(self) -> ShardGroup:
         return self
 
     def __next__(self) -> Lease:
@@ -143,7 +147,7 @@ class ShardGroup(BaseShardGroup[Lease]):
             raise StopIteration
         return lease
 
-    def __enter__(self) -> "ShardGroup":
+    def __enter__(self) -> ShardGroup:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -162,7 +166,7 @@ class Machine(BaseMachine):
     ready = _waiting(_calls.machine_ready)
     release = _waiting(_calls.machine_release)
 
-    def __enter__(self) -> "Machine":
+    def __enter__(self) -> Machine:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -172,10 +176,10 @@ class Machine(BaseMachine):
 class Watch(BaseWatch):
     """An iterator over the holders of a name: the one now, then each change. None is nobody."""
 
-    def __iter__(self) -> "Watch":
+    def __iter__(self) -> Watch:
         return self
 
-    def __next__(self) -> Entry | None:
+    def __next__(self) -> fencepost.Entry | None:
         return wait(self._core.next())
 
 
@@ -193,7 +197,7 @@ class Client(BaseClient):
     claim_read = _acquiring(_calls.claim_read, Lease)
     claim_write = _acquiring(_calls.claim_write, Lease)
     shards = _acquiring(_calls.shards, ShardGroup)
-    exclusive = exclusive
+    exclusive = _calls.exclusive
     machine = _acquiring(_calls.machine, Machine)
     validate = _waiting(_calls.validate)
     assert_current = _waiting(_calls.assert_current)
@@ -213,7 +217,7 @@ class Client(BaseClient):
         """Follow who holds `name`, with `for`. It may skip a holder that lasts under 200 ms."""
         return Watch(self, name)
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Client:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -224,7 +228,7 @@ def connect(
     url: str | None = None,
     namespace: str = DEFAULTS["namespace"],
     owner: str | None = None,
-    backend: Backend | None = None,
+    backend: fencepost.Backend | None = None,
 ) -> Client:
     """Make a client. This checks the configuration, and does no I/O.
 

@@ -1,16 +1,17 @@
-"""Every call that can wait, written once. `_blocking` and `aio` each make methods of them."""
+"""Every call that can wait, written once. `_blocking` and `aio` each make methods of them.
+
+A call with options hands its `locals()` to the native module, which refuses a name that it lacks.
+"""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
 
-from ._contract import Duration, Strategy
-from ._defaults import CLAIM, DEFAULTS, MACHINE, SHARDS
+import fencepost
+
+from ._defaults import CLAIM, DEFAULTS, MACHINE, SHARDS, Duration
 from ._handles import BaseClient, BaseLease, BaseMachine
 from ._native import IdSource, Layout, LeaseCore, MachineCore, Pending, ShardGroup
-from ._plugins import strategy_for_core
-from ._records import Entry, Explanation, Finding, MachineEntry, PoolEntry
+from ._typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,20 +21,12 @@ def described_as(call: Callable[..., object]) -> Callable[[F], F]:
 
     def describe(method: F) -> F:
         name = call.__name__.removeprefix("lease_").removeprefix("machine_")
-        functools.update_wrapper(method, call, assigned=["__doc__"])
+        call.__annotations__.pop("return", None)
+        functools.update_wrapper(method, call, assigned=["__doc__", "__annotations__"])
         method.__name__ = method.__qualname__ = name
-        signature = inspect.signature(call).replace(return_annotation=inspect.Signature.empty)
-        vars(method)["__signature__"] = signature
         return method
 
     return describe
-
-
-def _arguments(parameters: dict[str, Any]) -> dict[str, Any]:
-    """A method's `locals()` on entry, without `self`. The core refuses a name that it lacks."""
-    arguments = dict(parameters)
-    del arguments["self"]
-    return arguments
 
 
 def claim(
@@ -56,7 +49,7 @@ def claim(
     `outlive_process` makes the embedded store wait out the TTL if this process dies.
     `hold_at_most` ends the lease as "overdue" that long after this call or the last `heartbeat`.
     """
-    return self._core.claim(**_arguments(locals()))
+    return self._core.claim(locals())
 
 
 def claim_maintenance(
@@ -73,7 +66,7 @@ def claim_maintenance(
     hold_at_most: Duration | None = None,
 ) -> Pending[LeaseCore]:
     """As `claim`, but it never displaces an owner, and nothing supersedes it."""
-    return self._core.claim_maintenance(**_arguments(locals()))
+    return self._core.claim_maintenance(locals())
 
 
 def adopt(
@@ -91,7 +84,7 @@ def adopt(
 
     One adopter wins. For the rest, or once the ticket has run out, this raises FenceLost.
     """
-    return self._core.adopt(**_arguments(locals()))
+    return self._core.adopt(locals())
 
 
 def claim_permit(
@@ -112,7 +105,7 @@ def claim_permit(
     It raises Busy only if it found every permit held. Clients that disagree on the limit get at
     most the larger.
     """
-    return self._core.claim_permit(**_arguments(locals()))
+    return self._core.claim_permit(locals())
 
 
 def claim_all(
@@ -131,7 +124,7 @@ def claim_all(
 
     They are taken in byte order, so callers cannot deadlock.
     """
-    return self._core.claim_all(**_arguments(locals()))
+    return self._core.claim_all(locals())
 
 
 def claim_read(
@@ -148,7 +141,7 @@ def claim_read(
 
     A reader has guards, and no token to compare.
     """
-    return self._core.claim_read(**_arguments(locals()))
+    return self._core.claim_read(locals())
 
 
 def claim_write(
@@ -166,7 +159,7 @@ def claim_write(
 
     The lock has nothing to do with a plain claim of `name`.
     """
-    return self._core.claim_write(**_arguments(locals()))
+    return self._core.claim_write(locals())
 
 
 def shards(
@@ -187,13 +180,40 @@ def shards(
     A recalled shard may be kept for `drain`. `wait` is how long joining waits for an unavailable
     backend. It raises InvalidArgument if a live member or shard has another `count`.
     """
-    return self._core.shards(**_arguments(locals()))
+    return self._core.shards(locals())
+
+
+def exclusive(
+    self: BaseClient,
+    name: str,
+    ttl: Duration = CLAIM["ttl"],
+    wait: Duration = CLAIM["wait"],
+    *,
+    supersede: bool = CLAIM["supersede"],
+    min_token: int = CLAIM["min_token"],
+    hold_at_least: Duration = CLAIM["hold_at_least"],
+    hold_at_most: Duration | None = None,
+    metadata: Mapping[str, str] | None = None,
+    outlive_process: bool = CLAIM["outlive_process"],
+    cancel_on_loss: bool = False,
+) -> Callable[[F], F]:
+    """Decorate a `def` or an `async def`, so that each call runs inside a `claim` of `name`.
+
+    `name` is a `str.format` template over the function's parameters: "customer:{customer_id}".
+    The body gets its lease from `fencepost.current_lease()`. `cancel_on_loss` cancels the body of
+    an `async def` when the lease is lost, and raises FenceLost.
+    """
+    options = dict(locals())
+    del options["self"], options["name"], options["cancel_on_loss"]
+    from ._exclusive import decorator
+
+    return decorator(self, name, options, cancel_on_loss)
 
 
 def machine(
     self: BaseClient,
     pool: str = MACHINE["pool"],
-    strategy: Strategy | IdSource | None = None,
+    strategy: "fencepost.Strategy | IdSource | None" = None,
     layout: Layout | None = None,
     ids: range | tuple[int, int] | None = None,
     identity: str | None = None,
@@ -214,10 +234,12 @@ def machine(
     With `reacquire`, a lost ID is replaced. `spread` starts each tick at a random sequence number,
     so that `id % n` is even when IDs are rare.
     """
-    options = _arguments(locals())
-    if strategy is not None:
-        options["strategy"] = strategy_for_core(strategy, self._plugin_loop)
-    return self._core.machine(**options)
+    arguments = dict(locals())
+    if strategy is not None and not isinstance(strategy, IdSource):
+        from ._plugins import strategy_for_core
+
+        arguments["strategy"] = strategy_for_core(strategy, self._plugin_loop)
+    return self._core.machine(arguments)
 
 
 def validate(self: BaseClient, name: str, exported: str) -> Pending[bool]:
@@ -235,17 +257,17 @@ def release(self: BaseClient, name: str, exported: str) -> Pending[bool]:
     return self._core.release(name, exported)
 
 
-def holder(self: BaseClient, name: str) -> Pending[Entry | None]:
+def holder(self: BaseClient, name: str) -> "Pending[fencepost.Entry | None]":
     """Who holds `name` now."""
     return self._core.holder(name)
 
 
-def explain(self: BaseClient, name: str) -> Pending[Explanation | None]:
+def explain(self: BaseClient, name: str) -> "Pending[fencepost.Explanation | None]":
     """Why a claim of `name` would not get it now, or None if it is free. It changes nothing."""
     return self._core.explain(name)
 
 
-def lease_list(self: BaseClient, prefix: str = "") -> Pending[list[Entry]]:
+def lease_list(self: BaseClient, prefix: str = "") -> "Pending[list[fencepost.Entry]]":
     """The live leases whose names start with `prefix`, in byte order."""
     return self._core.list(prefix)
 
@@ -255,12 +277,14 @@ def revoke(self: BaseClient, name: str) -> Pending[bool]:
     return self._core.revoke(name)
 
 
-def machines(self: BaseClient, pool: str = DEFAULTS["pool"]) -> Pending[list[MachineEntry]]:
+def machines(
+    self: BaseClient, pool: str = DEFAULTS["pool"]
+) -> "Pending[list[fencepost.MachineEntry]]":
     """The machine IDs of `pool` that are leased now, in order."""
     return self._core.machines(pool)
 
 
-def pools(self: BaseClient) -> Pending[list[PoolEntry]]:
+def pools(self: BaseClient) -> "Pending[list[fencepost.PoolEntry]]":
     """Every pool of this namespace, and how full it is."""
     return self._core.pools()
 
@@ -270,7 +294,7 @@ def revoke_machine(self: BaseClient, pool: str, id: int) -> Pending[bool]:
     return self._core.revoke_machine(pool, id)
 
 
-def diagnose(self: BaseClient) -> Pending[list[Finding]]:
+def diagnose(self: BaseClient) -> "Pending[list[fencepost.Finding]]":
     """Check reachability, latency, clock skew and settings. Trouble is a finding, not an error."""
     return self._core.diagnose()
 

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any, Literal, TypeAlias
 
-Duration: TypeAlias = float | timedelta
+from ._defaults import Duration
+from ._deferred import publish
+
 Standing: TypeAlias = bool | Literal["current", "superseded", "gone"]
 
 
@@ -204,3 +205,6 @@ class Strategy(ABC):
     def release(self, lease: Any, /) -> None | Awaitable[None]:
         """Give the ID back. Best effort."""
         return None
+
+
+publish(globals(), ("Backend", "Strategy"))

@@ -1,11 +1,13 @@
 """The core's defaults, for the signatures of this package. Durations are seconds."""
 
-import json
-from typing import Any
+from datetime import timedelta
 
 from . import _native
+from ._typing import Any, TypeAlias
 
-DEFAULTS: dict[str, Any] = json.loads(_native.DEFAULTS_JSON)
+Duration: TypeAlias = float | timedelta
+
+DEFAULTS: dict[str, Any] = _native.DEFAULTS
 
 
 def _by_name(options: list[dict[str, Any]]) -> dict[str, Any]:

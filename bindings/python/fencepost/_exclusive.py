@@ -2,13 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from ._contract import Duration
-from ._defaults import CLAIM
+from ._blocking import Client
 from ._errors import InvalidArgument, wrong_type
 from ._handles import BaseClient
 from ._name_template import NameTemplate
@@ -34,6 +33,9 @@ def current_lease() -> "Lease | aio.Lease":
     return lease
 
 
+current_lease.__module__ = "fencepost"
+
+
 @contextmanager
 def _as_current(lease: "Lease | aio.Lease") -> Iterator[None]:
     outer = _current.set(lease)
@@ -43,29 +45,10 @@ def _as_current(lease: "Lease | aio.Lease") -> Iterator[None]:
         _current.reset(outer)
 
 
-def exclusive(
-    self: BaseClient,
-    name: str,
-    ttl: Duration = CLAIM["ttl"],
-    wait: Duration = CLAIM["wait"],
-    *,
-    supersede: bool = CLAIM["supersede"],
-    min_token: int = CLAIM["min_token"],
-    hold_at_least: Duration = CLAIM["hold_at_least"],
-    hold_at_most: Duration | None = None,
-    metadata: Mapping[str, str] | None = None,
-    outlive_process: bool = CLAIM["outlive_process"],
-    cancel_on_loss: bool = False,
+def decorator(
+    client: BaseClient, name: str, options: dict[str, Any], cancel_on_loss: bool
 ) -> Callable[[F], F]:
-    """Decorate a `def` or an `async def`, so that each call runs inside a `claim` of `name`.
-
-    `name` is a `str.format` template over the function's parameters: "customer:{customer_id}".
-    The body gets its lease from `fencepost.current_lease()`. `cancel_on_loss` cancels the body of
-    an `async def` when the lease is lost, and raises FenceLost.
-    """
-    options = dict(locals())
-    del options["self"], options["name"], options["cancel_on_loss"]
-    self._core.claim(name, **options).cancel()  # Checks the types now. Nothing has been sent.
+    client._core.claim({"name": name, **options}).cancel()  # Checks the types, and sends nothing.
     if not isinstance(cancel_on_loss, bool):
         raise wrong_type("cancel_on_loss", "True or False", cancel_on_loss)
 
@@ -79,11 +62,11 @@ def exclusive(
             )
         template = NameTemplate(name, function)
         if _is(inspect.iscoroutinefunction, function):
-            wrapper = _awaiting(self, function, template, options, cancel_on_loss)
+            wrapper = _awaiting(client, function, template, options, cancel_on_loss)
         elif cancel_on_loss:
             raise InvalidArgument("cancel_on_loss needs an async def: a def cannot be cancelled")
         else:
-            wrapper = _blocking(self, function, template, options)
+            wrapper = _blocking(client, function, template, options)
         return cast(F, functools.wraps(function)(wrapper))
 
     return decorate
@@ -96,8 +79,6 @@ def _is(kind: Callable[[object], bool], function: Callable[..., object]) -> bool
 def _blocking(
     client: BaseClient, function: Callable[..., Any], name: NameTemplate, options: dict[str, Any]
 ) -> Callable[..., Any]:
-    from ._blocking import Client  # Here, since that module imports this one.
-
     def call(*args: object, **kwargs: object) -> object:
         if client._plugin_loop.needs_this_thread():
             raise InvalidArgument(

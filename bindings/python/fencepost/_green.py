@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from . import _native
+from ._typing import Any
 
 # A forked child shares eventlet's epoll with its parent, and can remove the parent's socket.
 # Waiting anew puts it back.
@@ -22,6 +22,8 @@ def is_eventlet_patched() -> bool:
 
 
 def are_threads_patched() -> bool:
+    if "greenlet" not in sys.modules:
+        return False
     monkey = sys.modules.get("gevent.monkey")
     return is_eventlet_patched() or (monkey is not None and monkey.is_module_patched("threading"))
 

@@ -1,17 +1,17 @@
 """What the blocking and asyncio classes share: everything that does not wait."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
+
+import fencepost
 
 from . import _native
-from ._contract import Backend
 from ._defaults import DEFAULTS
+from ._deferred import load_records
 from ._errors import Disabled, InvalidArgument, not_a_decorator
 from ._listeners import Unsubscribe, check_listener, listen
 from ._loops import PluginLoop
-from ._plugins import backend_for_core
-from ._records import Capabilities, Event, Stats
 from ._runtime import prepare
+from ._typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 from ._waiting import wait
 
 if TYPE_CHECKING:
@@ -45,10 +45,14 @@ class BaseClient(Handle):
         url: str | None = None,
         namespace: str = DEFAULTS["namespace"],
         owner: str | None = None,
-        backend: Backend | None = None,
+        backend: "fencepost.Backend | None" = None,
     ) -> None:
         self._plugin_loop = PluginLoop(self._is_asyncio)
-        runner = None if backend is None else backend_for_core(backend, self._plugin_loop)
+        runner = None
+        if backend is not None:
+            from ._plugins import backend_for_core
+
+            runner = backend_for_core(backend, self._plugin_loop)
         self._core = _native.Client(url=url, namespace=namespace, owner=owner, backend=runner)
 
     @property
@@ -67,7 +71,7 @@ class BaseClient(Handle):
         return self._core.url
 
     @property
-    def capabilities(self) -> Capabilities:
+    def capabilities(self) -> "fencepost.Capabilities":
         """The optional parts that the backend offers."""
         return self._core.capabilities()
 
@@ -76,7 +80,7 @@ class BaseClient(Handle):
         """Whether `claim_maintenance` can work."""
         return self.capabilities.maintenance
 
-    def stats(self) -> Stats:
+    def stats(self) -> "fencepost.Stats":
         """This process's counters, and the smallest time left on any of its leases."""
         return self._core.stats()
 
@@ -84,11 +88,12 @@ class BaseClient(Handle):
         """The SQL that creates the backend's schema, if it has one. It does no I/O."""
         return self._core.schema()
 
-    def on_event(self, listener: Callable[[Event], object]) -> Unsubscribe:
+    def on_event(self, listener: "Callable[[fencepost.Event], object]") -> Unsubscribe:
         """Call `listener` with each event, in order. Returns a function that stops it.
 
         A slow listener delays nothing: once it is 1,024 events behind it misses all but losses.
         """
+        load_records()  # Now, so that the first event is not late.
         return listen(self._core.events(), listener, self._listeners_loop())
 
     def __repr__(self) -> str:

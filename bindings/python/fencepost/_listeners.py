@@ -1,15 +1,17 @@
 """Hands what the core has queued to listeners: one item at a time, and in order for each."""
 
-import inspect
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import InvalidArgument, wrong_type
-from ._threads import PerProcess, logger, new_lock, run_listener
+from ._logger import log_exception
+from ._relays import run_listener
+from ._threads import PerProcess, new_lock
+from ._typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
+    from typing import TypeGuard
 
 T = TypeVar("T")
 
@@ -75,7 +77,7 @@ class Listener(Generic[T]):
                 self._poll_again = True
                 self._deliver(item)
         except Exception:
-            logger.exception("a listener raised")
+            log_exception("a listener raised")
         finally:
             delivering.release()
             if self._stream.ended and self._task is None:
@@ -85,7 +87,7 @@ class Listener(Generic[T]):
 
     def _deliver(self, item: T) -> None:
         result = self._callback(item)
-        if not inspect.isawaitable(result):
+        if result is None or not _is_awaitable(result):
             return
         if self._loop is None:
             raise InvalidArgument(_NEEDS_A_LOOP)
@@ -95,7 +97,7 @@ class Listener(Generic[T]):
         try:
             await result
         except Exception:
-            logger.exception("a listener raised")
+            log_exception("a listener raised")
         finally:
             self._task = None
             self._wake()
@@ -112,7 +114,15 @@ class Listener(Generic[T]):
 _NEEDS_A_LOOP = "an async listener must be added to a fencepost.aio handle, from a running loop"
 
 
+def _is_awaitable(result: object) -> "TypeGuard[Awaitable[object]]":
+    import inspect
+
+    return inspect.isawaitable(result)
+
+
 def check_listener(callback: object, loop: "AbstractEventLoop | None") -> None:
+    import inspect
+
     if not callable(callback):
         raise wrong_type("the listener", "callable", callback)
     if loop is None and inspect.iscoroutinefunction(callback):

@@ -1,30 +1,37 @@
 """Passes the core's log records to the `fencepost` logger."""
 
 import atexit
-import logging
 
 from . import _native
 from ._listeners import Listener
-from ._threads import PerProcess, logger, new_lock
+from ._logger import log, logger
+from ._threads import PerProcess, new_lock
+
+WARNING = 30
 
 
 def _listen(level: int) -> Listener[tuple[int, str]]:
-    listener = Listener(_native.logs(level), lambda record: logger.log(record[0], "%s", record[1]))
+    listener = Listener(_native.logs(level), lambda record: log(*record))
     listener.start()
     return listener
 
 
-logger.addHandler(logging.NullHandler())
-
-_level = logging.WARNING
+_level = WARNING
+_flushes_before_logging_ends = logger() is not None
 _listener = _listen(_level)
 _changing = PerProcess(new_lock)
 
 
 def sync_level() -> None:
     """Ask the core for just what the logger wants, so that a quiet one costs a claim nothing."""
-    global _level, _listener
-    level = logger.getEffectiveLevel()
+    global _level, _listener, _flushes_before_logging_ends
+    if (found := logger()) is None:
+        return
+    if not _flushes_before_logging_ends:
+        # Exit hooks run last to first, and that of `logging` closes its handlers.
+        _flushes_before_logging_ends = True
+        atexit.register(flush)
+    level = found.getEffectiveLevel()
     if level == _level or not (changing := _changing.get()).acquire(blocking=False):
         return
     try:

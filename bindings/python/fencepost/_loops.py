@@ -3,10 +3,10 @@
 import sys
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from . import _native
 from ._threads import start_thread
+from ._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

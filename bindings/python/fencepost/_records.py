@@ -7,9 +7,24 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from ._deferred import publish
+
 if TYPE_CHECKING:
     from ._errors import FencepostError
     from ._native import Layout
+
+__all__ = (
+    "Capabilities",
+    "Decoded",
+    "Entry",
+    "Event",
+    "Explanation",
+    "Finding",
+    "MachineEntry",
+    "PoolEntry",
+    "Stats",
+    "Window",
+)
 
 T = TypeVar("T")
 
@@ -180,3 +195,6 @@ class Stats:
     """The least time that a lease had left when it was renewed, over the last 5 to 10 minutes."""
     data_losses: int = 0
     """Times that this client has noticed that its store may have lost writes."""
+
+
+publish(globals(), __all__)

@@ -7,7 +7,8 @@ from functools import partial
 
 from . import _listeners, _logs, _native
 from ._defaults import DEFAULTS
-from ._threads import PerProcess, logger, new_lock, start_thread, stop_threads
+from ._logger import log_exception
+from ._threads import PerProcess, new_lock, start_thread, stop_threads
 
 LOG_LEVEL_POLL_SECONDS = 1
 
@@ -56,7 +57,7 @@ def _dispatch(dispatcher: _Dispatcher) -> None:
         try:
             _dispatch_batch()
         except Exception:
-            logger.exception("a bug in fencepost: a notification could not be dispatched")
+            log_exception("a bug in fencepost: a notification could not be dispatched")
 
 
 def _dispatch_batch() -> None:

@@ -1,6 +1,5 @@
 """The package's threads. All are daemons, so that none keeps the process from exiting."""
 
-import logging
 import threading
 
 # The C queue by its own name, since gevent replaces the one in `queue` with a cooperative one.
@@ -8,15 +7,14 @@ from _queue import Empty, SimpleQueue
 from _thread import LockType
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 from . import _green, _native
+from ._logger import log_exception
+from ._typing import Generic, TypeAlias, TypeVar
 
 T = TypeVar("T")
 Job: TypeAlias = Callable[[], object]
-
-logger = logging.getLogger("fencepost")
 
 IDLE_SECONDS = 10
 
@@ -73,36 +71,6 @@ def stop_threads(seconds: float) -> None:
         thread.join(seconds)
 
 
-class _Relays:
-    def __init__(self) -> None:
-        self.by_hub: WeakKeyDictionary[object, _green.Relay] = WeakKeyDictionary()
-        self.for_listeners: _green.Relay | None = None
-
-
-_relays = PerProcess(_Relays)
-
-
-def current_relay() -> _green.Relay | None:
-    """The way to wake this greenlet from another thread, if it has a hub to yield to."""
-    if (found := _green.current_hub()) is None:
-        return None
-    (hub, is_eventlet), relays = found, _relays.get()
-    if (relay := relays.by_hub.get(hub)) is None:
-        relay = relays.by_hub[hub] = _green.Relay(is_eventlet)
-    if relays.for_listeners is not relay and _green.is_eventlet_main_thread():
-        relay.add_user()
-        relays.for_listeners = relay
-    return None if relay.is_current() else relay
-
-
-def run_listener(job: Job) -> None:
-    """In a thread; or under eventlet in a greenlet, since its locks work in one thread only."""
-    if (relay := _relays.get().for_listeners) is None:
-        _listener_threads.get().run(job)
-    else:
-        relay.call_soon(partial(relay.spawn, partial(_run_safely, job)))
-
-
 class Workers:
     """A pool that grows while its threads are busy, and shrinks to nothing when they are not."""
 
@@ -118,7 +86,7 @@ class Workers:
             if not grow:
                 self._spare -= 1
         if grow and not start_thread(self._name, self._serve, partial(self._jobs.put, None)):
-            _run_safely(job)
+            run_safely(job)
         else:
             self._jobs.put(job)
 
@@ -141,15 +109,12 @@ class Workers:
                         return False
             else:
                 if job is not None:
-                    _run_safely(job)
+                    run_safely(job)
                 return job is not None
 
 
-_listener_threads = PerProcess(partial(Workers, "fencepost-listener"))
-
-
-def _run_safely(job: Job) -> None:
+def run_safely(job: Job) -> None:
     try:
         job()
     except BaseException:  # SystemExit too: it could end only this thread.
-        logger.exception("a callback raised")
+        log_exception("a callback raised")

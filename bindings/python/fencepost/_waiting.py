@@ -3,13 +3,13 @@
 import sys
 import time
 from functools import partial
-from typing import TypeVar, cast
 
 from . import _logs, _native
 from ._green import Relay, are_threads_patched
 from ._listeners import wakers
+from ._relays import current_relay
 from ._runtime import prepare
-from ._threads import current_relay
+from ._typing import TypeVar, cast
 
 T = TypeVar("T")
 

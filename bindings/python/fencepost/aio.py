@@ -16,10 +16,9 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, Protocol, TypeVar, cas
 from . import _calls, _native
 from ._awaiting import finish
 from ._cancel_on_loss import CancelOnLoss
-from ._contract import Backend, Duration
-from ._defaults import DEFAULTS
+from ._contract import Backend
+from ._defaults import DEFAULTS, Duration
 from ._errors import FencepostError, not_a_decorator, wrong_type
-from ._exclusive import exclusive
 from ._handles import (
     BaseClient,
     BaseLease,
@@ -141,7 +140,7 @@ def _claiming(
 
         return Acquiring(acquire())
 
-    signature: inspect.Signature = vars(method)["__signature__"]
+    signature: inspect.Signature = inspect.signature(method)
     option = inspect.Parameter(
         "cancel_on_loss", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=bool
     )
@@ -344,7 +343,7 @@ class Client(BaseClient, _OnLoop):
     claim_read = _claiming(_calls.claim_read, Lease)
     claim_write = _claiming(_calls.claim_write, Lease)
     shards = _claiming(_calls.shards, ShardGroup)
-    exclusive = exclusive
+    exclusive = _calls.exclusive
     machine = _acquiring(_calls.machine, Machine)
     validate = _waiting(_calls.validate)
     assert_current = _waiting(_calls.assert_current)

@@ -40,14 +40,14 @@ fn claim<T: Send + 'static, F: Future<Output = fencepost::Result<T>> + Send + 's
 }
 
 impl Client {
-    /// What every call that claims a name starts from.
-    fn claiming<O: Options>(
+    /// What every call with options starts from. See [`options::read`].
+    fn calling<'py, O: Options, const N: usize>(
         &self,
-        name: &Object<'_>,
-        options: Option<&Keywords<'_>>,
-    ) -> PyResult<(fencepost::Client, String, O)> {
-        let options = call_core(name.py(), || options::read(options))?;
-        Ok((self.core.clone(), read_text("name", name)?, options))
+        arguments: &Keywords<'py>,
+        names: [&str; N],
+    ) -> PyResult<(fencepost::Client, [Object<'py>; N], O)> {
+        let (named, options) = call_core(arguments.py(), || options::read(arguments, names))?;
+        Ok((self.core.clone(), named, options))
     }
 }
 
@@ -91,58 +91,39 @@ impl Client {
         Stream::of(self.core.events(), |event| Some(value(move |py| records::event(py, &event))))
     }
 
-    #[pyo3(signature = (name, **options))]
-    fn claim(&self, name: &Object<'_>, options: Option<&Keywords<'_>>) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
+    fn claim(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name], options) = self.calling(arguments, ["name"])?;
+        let name = read_text("name", &name)?;
         let start = move |options| async move { core.claim(&name, options).await };
         claim(options, start, LeaseCore::into_python)
     }
 
-    #[pyo3(signature = (name, purpose, **options))]
-    fn claim_maintenance(
-        &self,
-        name: &Object<'_>,
-        purpose: &Object<'_>,
-        options: Option<&Keywords<'_>>,
-    ) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
-        let purpose = read_text("purpose", purpose)?;
+    fn claim_maintenance(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name, purpose], options) = self.calling(arguments, ["name", "purpose"])?;
+        let (name, purpose) = (read_text("name", &name)?, read_text("purpose", &purpose)?);
         let start =
             move |options| async move { core.claim_maintenance(&name, &purpose, options).await };
         claim(options, start, LeaseCore::into_python)
     }
 
-    #[pyo3(signature = (name, ticket, **options))]
-    fn adopt(
-        &self,
-        name: &Object<'_>,
-        ticket: &Object<'_>,
-        options: Option<&Keywords<'_>>,
-    ) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
-        let ticket = read_text("ticket", ticket)?;
+    fn adopt(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name, ticket], options) = self.calling(arguments, ["name", "ticket"])?;
+        let (name, ticket) = (read_text("name", &name)?, read_text("ticket", &ticket)?);
         let adopt = async move { core.adopt(&name, &ticket, options).await };
         Ok(Pending::new(adopt, LeaseCore::into_python))
     }
 
-    #[pyo3(signature = (name, limit, **options))]
-    fn claim_permit(
-        &self,
-        name: &Object<'_>,
-        limit: &Object<'_>,
-        options: Option<&Keywords<'_>>,
-    ) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
-        let limit = call_core(limit.py(), || size("limit", limit))?;
+    fn claim_permit(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name, limit], options) = self.calling(arguments, ["name", "limit"])?;
+        let name = read_text("name", &name)?;
+        let limit = call_core(limit.py(), || size("limit", &limit))?;
         let start = move |options| async move { core.claim_permit(&name, limit, options).await };
         claim(options, start, LeaseCore::into_python)
     }
 
-    #[pyo3(signature = (names, **options))]
-    fn claim_all(&self, names: &Object<'_>, options: Option<&Keywords<'_>>) -> PyResult<Pending> {
-        let (core, options) =
-            (self.core.clone(), call_core(names.py(), || options::read(options))?);
-        let names = call_core(names.py(), || texts("names", "each name", names))?;
+    fn claim_all(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [names], options) = self.calling(arguments, ["names"])?;
+        let names = call_core(names.py(), || texts("names", "each name", &names))?;
         let start = move |options| async move {
             let names: Vec<_> = names.iter().map(String::as_str).collect();
             core.claim_all(&names, options).await
@@ -150,37 +131,30 @@ impl Client {
         claim(options, start, LeaseCore::all_into_python)
     }
 
-    #[pyo3(signature = (name, **options))]
-    fn claim_read(&self, name: &Object<'_>, options: Option<&Keywords<'_>>) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
+    fn claim_read(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name], options) = self.calling(arguments, ["name"])?;
+        let name = read_text("name", &name)?;
         let start = move |options| async move { core.claim_read(&name, options).await };
         claim(options, start, LeaseCore::into_python)
     }
 
-    #[pyo3(signature = (name, **options))]
-    fn claim_write(&self, name: &Object<'_>, options: Option<&Keywords<'_>>) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
+    fn claim_write(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name], options) = self.calling(arguments, ["name"])?;
+        let name = read_text("name", &name)?;
         let start = move |options| async move { core.claim_write(&name, options).await };
         claim(options, start, LeaseCore::into_python)
     }
 
-    #[pyo3(signature = (name, count, **options))]
-    fn shards(
-        &self,
-        name: &Object<'_>,
-        count: &Object<'_>,
-        options: Option<&Keywords<'_>>,
-    ) -> PyResult<Pending> {
-        let (core, name, options) = self.claiming(name, options)?;
-        let count = call_core(count.py(), || size("count", count))?;
+    fn shards(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [name, count], options) = self.calling(arguments, ["name", "count"])?;
+        let name = read_text("name", &name)?;
+        let count = call_core(count.py(), || size("count", &count))?;
         let join = async move { core.shards(&name, count, options).await };
         Ok(Pending::new(join, ShardGroup::into_python))
     }
 
-    #[pyo3(signature = (**options))]
-    fn machine(&self, py: Python<'_>, options: Option<&Keywords<'_>>) -> PyResult<Pending> {
-        let options = call_core(py, || options::read(options))?;
-        let core = self.core.clone();
+    fn machine(&self, arguments: &Keywords<'_>) -> PyResult<Pending> {
+        let (core, [], options) = self.calling(arguments, [])?;
         let machine = async move { core.machine(options).await };
         Ok(Pending::new(machine, MachineCore::into_python))
     }

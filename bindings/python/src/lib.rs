@@ -52,7 +52,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("IS_MAIN_INTERPRETER", is_main_interpreter)?;
-    module.add("DEFAULTS_JSON", fencepost::host::defaults::to_json())?;
+    module.add("DEFAULTS", options::defaults(module.py())?)?;
     module.add("ADMISSION", operation::ADMISSION)?;
     module.add("ACTIVATION_COMMIT", operation::ACTIVATION_COMMIT)?;
     module.add("STATE_COMMIT", operation::STATE_COMMIT)?;

@@ -2,8 +2,10 @@
 
 use fencepost::host::{Field, Options};
 use fencepost::{ClientOptions, Error, Result};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use serde_json::Value;
 
 use crate::args::{borrowed_text, duration, flag, id_range, integer, metadata, text};
 use crate::layout::Layout;
@@ -16,14 +18,46 @@ fn unknown(option: &str) -> Error {
     Error::invalid(format!("there is no option {option:?}"))
 }
 
-/// The options of a claim, a machine or a group. What is not given keeps the core's default.
-pub(crate) fn read<O: Options>(given: Option<&Keywords<'_>>) -> Result<O> {
-    let mut options = O::default();
-    for (key, value) in given.into_iter().flatten() {
-        let name = borrowed_text("an option", &key)?;
-        set(options.field(name).ok_or_else(|| unknown(name))?, name, &value)?;
+/// The core's defaults, as plain values. Parsing them in Python would import `json`.
+pub(crate) fn defaults(py: Python<'_>) -> PyResult<Object<'_>> {
+    from_json(py, &fencepost::host::defaults::described())
+}
+
+fn from_json<'py>(py: Python<'py>, value: &Value) -> PyResult<Object<'py>> {
+    match value {
+        Value::Null => Ok(py.None().into_bound(py)),
+        Value::Bool(flag) => flag.into_bound_py_any(py),
+        Value::Number(number) => number.as_u64().into_bound_py_any(py),
+        Value::String(text) => text.into_bound_py_any(py),
+        Value::Array(items) => {
+            let items: PyResult<Vec<_>> = items.iter().map(|item| from_json(py, item)).collect();
+            items?.into_bound_py_any(py)
+        }
+        Value::Object(fields) => {
+            let dict = PyDict::new(py);
+            fields.iter().try_for_each(|(key, field)| dict.set_item(key, from_json(py, field)?))?;
+            Ok(dict.into_any())
+        }
     }
-    Ok(options)
+}
+
+/// Splits a method's `locals()` into the arguments called `names`, and the options of a claim, a
+/// machine or a group. An option that is not given keeps the core's default.
+pub(crate) fn read<'py, O: Options, const N: usize>(
+    locals: &Keywords<'py>,
+    names: [&str; N],
+) -> Result<([Object<'py>; N], O)> {
+    let py = locals.py();
+    let (mut arguments, mut options) = (names.map(|_| py.None().into_bound(py)), O::default());
+    for (key, value) in locals {
+        let name = borrowed_text("an option", &key)?;
+        match names.iter().position(|&it| it == name) {
+            Some(place) => arguments[place] = value,
+            None if name == "self" => {}
+            None => set(options.field(name).ok_or_else(|| unknown(name))?, name, &value)?,
+        }
+    }
+    Ok((arguments, options))
 }
 
 fn set(field: Field<'_>, name: &str, value: &Object<'_>) -> Result<()> {

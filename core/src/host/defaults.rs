@@ -35,9 +35,9 @@ pub const EXIT_LIMIT: Duration = exit::EXIT_LIMIT;
 /// The defaults, and each option's name and type, for code that is not written in Rust.
 ///
 /// Durations are milliseconds. An option whose default is not a plain value has `null`.
-pub fn to_json() -> String {
+pub fn described() -> Value {
     let bits = |width: Width| width.bytes() * 8;
-    let described = json!({
+    json!({
         "claim": describe::<ClaimOptions>(),
         "machine": describe::<MachineOptions>(),
         "shards": describe::<ShardOptions>(),
@@ -54,8 +54,7 @@ pub fn to_json() -> String {
         "min_machine_ttl_ms": MIN_MACHINE_TTL.as_millis(),
         "max_text_bytes": MAX_TEXT_BYTES,
         "exit_limit_ms": EXIT_LIMIT.as_millis(),
-    });
-    described.to_string()
+    })
 }
 
 fn describe<O: Options>() -> Vec<Value> {
