@@ -80,7 +80,10 @@ function flag(value, what) {
 /** @type {Check<number>} */
 function whole(value, what) {
   if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) return value;
-  throw refusal(value, what, "a whole number from 0 to 2^53 - 1");
+  // SQL drivers give a stored token in these forms.
+  const isConvertible = typeof value === "bigint" || typeof value === "string";
+  const advice = isConvertible ? "; convert it with Number()" : "";
+  throw refusal(value, what, "a whole number from 0 to 2^53 - 1", advice);
 }
 
 /** @type {Check<number>} */

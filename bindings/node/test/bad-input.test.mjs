@@ -102,6 +102,8 @@ test("asynchronous calls reject with InvalidArgument, and take nothing", async (
     [() => client.claim("a", { ttlMs: null }), /not null$/],
     [() => client.claim("a", { supersede: "false" }), /true or false/],
     [() => client.claim("a", { minToken: 2 ** 53 - 1 }), /min_token/],
+    [() => client.claim("a", { minToken: "5" }), /minToken.*convert it with Number\(\)/],
+    [() => client.claim("a", { minToken: 5n }), /not 5n; convert it with Number\(\)/],
     [() => client.claim("a", { metadata: { a: 1 } }), /metadata\["a"\]/],
     [() => client.claim("a", { metadata: { "\ud800": "" } }), /surrogate/],
     [() => client.claim("a", { metadata: new Map([["a", "b"]]) }), /Map/],
