@@ -5,8 +5,8 @@
 const check = require("./check.js");
 const { Cancelled } = require("./errors.js").KINDS;
 const { cancelAtExit } = require("./exit.js");
+const { leaseHeld } = require("./fast-calls.js");
 const { register, requireInternal } = require("./handles.js");
-const { host } = require("./host.js");
 const { native } = require("./native.js");
 const { OnceEvent } = require("./once-event.js");
 const { run } = require("./tasks.js");
@@ -14,8 +14,6 @@ const { runWithTimeout } = require("./timeout.js");
 
 /** @import * as api from "../types/index.js" */
 /** @import { Handles, LeaseProperties, Task } from "../types/native.js" */
-
-const { leaseHeld } = native.fastCalls(host);
 
 /** @implements {api.Lease} */
 class Lease {

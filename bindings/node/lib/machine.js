@@ -8,8 +8,8 @@ const { Cleanups } = require("./cleanups.js");
 const { defaults } = require("./defaults.js");
 const { Disabled, InvalidArgument } = require("./errors.js").KINDS;
 const { releaseAtExit } = require("./exit.js");
+const { lastId, tryNextId } = require("./fast-calls.js");
 const { handleOf, register, requireInternal } = require("./handles.js");
-const { host } = require("./host.js");
 const { callListener } = require("./logs.js");
 const { native } = require("./native.js");
 const { consume } = require("./queues.js");
@@ -27,8 +27,6 @@ const { run } = require("./tasks.js");
  * @property {Plugin} [strategy]
  * @property {Cleanups} clientCleanups
  */
-
-const { tryNextId } = native.fastCalls(host);
 
 /** A batch is made in chunks of about this size and time, so that a worker can be terminated. */
 const CHUNK = { values: 65_536, ms: 32 };
@@ -104,7 +102,7 @@ class Machine {
   /** @param {api.IdOptions} [options] */
   nextId(options) {
     if (options !== undefined) return this.#nextIdWith(options);
-    return tryNextId(this.#row) ?? native.machineNextId(this.#started());
+    return tryNextId(this.#row) === true ? lastId[0] : native.machineNextId(this.#started());
   }
 
   /**

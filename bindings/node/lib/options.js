@@ -48,6 +48,7 @@ function reader(options) {
   ]);
   const checkAll = check.options({ ...Object.fromEntries(checks), signal: check.signal });
   return (given) => {
+    if (given === undefined) return { values: {} };
     /** @type {Record<string, any>} */
     const checked = checkAll(given);
     /** @type {Record<string, unknown>} */

@@ -2,7 +2,8 @@
 //!
 //! They take a small integer, which indexes a table that their data pointer leads to. Unwrapping a
 //! checked handle would cost more than the work itself, and a function for each handle would make
-//! their call sites polymorphic.
+//! their call sites polymorphic. An ID is returned through a buffer, since compiled JavaScript makes
+//! a `bigint` faster than Node-API does.
 
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -85,26 +86,47 @@ unsafe extern "C" fn lease_held(env: napi_env, info: napi_callback_info) -> napi
     result
 }
 
-/// The next ID, or `undefined` where that would wait or fail.
+/// `true` if it has written the next ID to the buffer, or `undefined` where that would wait or fail.
 unsafe extern "C" fn try_next_id(env: napi_env, info: napi_callback_info) -> napi_value {
     let mut result = null_mut();
-    // SAFETY: Node passes both arguments, to a function that `fast_calls` made.
+    // SAFETY: Node passes both arguments, to a function that `fast_calls` made. That has also made
+    // the buffer, which is never freed before the environment, and which only this thread uses.
     unsafe {
         if let Some((host, row)) = arguments(env, info)
             && let Some(id) = host.machines.with_row(row, |machine| machine.try_next_id())
         {
-            sys::napi_create_bigint_uint64(env, id, &mut result);
+            host.id_buffer.get().write_unaligned(id);
+            sys::napi_get_boolean(env, true, &mut result);
         }
     }
     result
 }
 
+fn create_id_buffer<'env>(env: &'env Env, host: &Host) -> Result<Unknown<'env>> {
+    let (mut bytes, mut buffer, mut reference) = (null_mut(), null_mut(), null_mut());
+    // SAFETY: `buffer` is a value of `env` once the first call succeeds. The reference is never
+    // deleted, and users never see the buffer, so nothing can free or detach its bytes.
+    unsafe {
+        checked(sys::napi_create_arraybuffer(
+            env.raw(),
+            size_of::<u64>(),
+            &mut bytes,
+            &mut buffer,
+        ))?;
+        checked(sys::napi_create_reference(env.raw(), buffer, 1, &mut reference))?;
+        host.id_buffer.set(bytes.cast());
+        Unknown::from_napi_value(env.raw(), buffer)
+    }
+}
+
+/// Call it once for each host.
 #[napi(catch_unwind)]
 pub fn fast_calls<'env>(env: &'env Env, host: &External<HostHandle>) -> Result<Object<'env>> {
     let data = Rc::as_ptr(host).cast::<c_void>().cast_mut();
     let callbacks: [(&str, sys::napi_callback); 2] =
         [("leaseHeld", Some(lease_held)), ("tryNextId", Some(try_next_id))];
     let mut calls = Object::new(env)?;
+    calls.set("idBuffer", create_id_buffer(env, host)?)?;
     for (name, callback) in callbacks {
         let mut function = null_mut();
         // SAFETY: the name is optional, and `function` is a value of `env` once the call succeeds.

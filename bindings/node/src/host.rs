@@ -1,6 +1,6 @@
 //! The addon's state for one JavaScript thread, and its clean-up when the thread ends.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::rc::Rc;
@@ -33,6 +33,8 @@ pub struct Host {
     pub plugin_calls: Arc<PluginCalls>,
     pub leases: Table<Lease>,
     pub machines: Table<Machine>,
+    /// See `fast`, which sets it.
+    pub id_buffer: Cell<*mut u64>,
     clients: RefCell<Vec<Rc<ClientState>>>,
 }
 
@@ -77,6 +79,7 @@ pub fn start(
         plugin_calls: Arc::default(),
         leases: Table::default(),
         machines: Table::default(),
+        id_buffer: Cell::default(),
         clients: RefCell::default(),
     });
     // The hook's reference also keeps the host for as long as the functions in `fast` can run.

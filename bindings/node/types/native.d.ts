@@ -89,7 +89,8 @@ export interface Addon {
   logs(host: Host, verbose: boolean): Task;
   fastCalls(host: Host): {
     leaseHeld(row: number): true | undefined;
-    tryNextId(row: number): bigint | undefined;
+    tryNextId(row: number): true | undefined;
+    idBuffer: ArrayBuffer;
   };
 
   pluginMessages(host: Host): Task;
