@@ -166,7 +166,7 @@ impl std::fmt::Display for Event {
         if let (Some(attempt), Some(delay)) = (self.attempt, self.delay) {
             write!(f, ", attempt {attempt}, next in {delay:.1?}")?;
         }
-        if let Some(remaining) = self.remaining {
+        if let Some(remaining) = self.remaining.filter(|it| !it.is_zero()) {
             write!(f, ", {remaining:.1?} left")?;
         }
         self.cause.iter().try_for_each(|cause| write!(f, "; cause: {cause}"))
