@@ -10,6 +10,7 @@ RELEASE_DIR := $(CARGO_TARGET_DIR)/release
 # One selection for every build, so that cargo compiles each dependency once. To work on one part,
 # narrow it: make test-python CARGO_SCOPE="-p fencepost-python --no-default-features"
 CARGO_SCOPE ?= --workspace
+CARGO_TARGETS ?= --all-targets
 
 VENV := $(BUILD)/venv
 VENV_READY := $(VENV)/.ready
@@ -31,7 +32,7 @@ test: $(TESTS)
 lint: $(LINTS)
 
 rust:
-	$(CARGO) build $(CARGO_SCOPE) --all-targets
+	$(CARGO) build $(CARGO_SCOPE) $(CARGO_TARGETS)
 
 test-rust: rust
 	$(CARGO) test $(CARGO_SCOPE) --no-fail-fast

@@ -11,7 +11,11 @@ build-demo: build-c build-python build-node
 	@mkdir -p $(BUILD)/demo
 	@$(call link-c-program,examples/demo/worker.c,$(BUILD)/demo/worker)
 
-demo: build-demo
+# Only the three libraries. Most of a build goes to the server backends, which only a URL can need.
+DEMO_SCOPE := -p fencepost-ffi -p fencepost-python -p fencepost-node $(if $(FENCEPOST_URL),,--no-default-features)
+
+demo:
+	@$(MAKE) --no-print-directory build-demo CARGO_SCOPE="$(DEMO_SCOPE)" CARGO_TARGETS=--lib
 	@PYTHONPATH=$(CURDIR)/bindings/python python3 examples/demo/demo.py $(BUILD)/demo/worker
 
 lint-demo: build-demo $(VENV_READY)
