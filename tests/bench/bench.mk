@@ -15,7 +15,7 @@ LINTS += lint-bench
 .PHONY: bench build-bench
 
 bench: build-bench
-	BENCH_SCALE=$(BENCH_SCALE) $(BENCH)/venv/bin/python tests/bench $(ROWS)
+	BENCH_SCALE=$(BENCH_SCALE) BENCH_PROFILE=$(BENCH_PROFILE) $(BENCH)/venv/bin/python tests/bench $(ROWS)
 
 # The packages are laid out afresh under build/, so the debug libraries of the tests stay in place.
 build-bench: $(BENCH)/venv/.ready $(BENCH)/node_modules/.ready

@@ -2,6 +2,7 @@
 
 import json
 import os
+import selectors
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import servers
+from servers.proxy import Proxy
+
+# epoll would round each delay up to whole milliseconds.
+Proxy.selector = selectors.SelectSelector
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build" / "bench"
@@ -18,6 +23,7 @@ BUILT = BUILD / "built"
 LIMIT = 600
 BACKENDS = ("memory", "embedded", "redis", "postgres", "mysql", "etcd", "kubernetes")
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
+IS_TRIAL = SCALE != 1 or os.environ.get("BENCH_PROFILE", "release") != "release"
 
 _ENVIRONMENT = {
     "PATH": os.environ["PATH"],

@@ -6,6 +6,9 @@ from statistics import median
 RELATIONS = {">=": operator.ge, "<=": operator.le}
 COMPARISON = ("Work", "fencepost", "Against", "Its figure", "Ratio", "Goal", "Met")
 
+speedups = []
+"""The work, the peer and how many times as fast we were, for each comparison so far."""
+
 _columns = None
 
 
@@ -31,6 +34,7 @@ def p99(values):
 
 
 def _compare(work, ours, peer, theirs, unit, ratio, meaning, relation, goal):
+    speedups.append((work, peer, ratio if relation == ">=" else 1 / ratio))
     figures = (f"{number(ours)}{unit}", peer, f"{number(theirs)}{unit}", f"{ratio:.3g}x {meaning}")
     if goal is None:
         line(COMPARISON, work, *figures, "none", "")

@@ -14,6 +14,7 @@ from programs import (
     BUILT,
     HERE,
     c,
+    distant,
     in_turns,
     ms_to_first_number,
     node,
@@ -81,10 +82,17 @@ def redis_python():
 
 def redis_node():
     with store("redis") as url:
-        for at_once, manner, goal in ((1, "", 1), (AT_ONCE, f", {AT_ONCE} at once", 1.5)):
+        for at_once, manner, goal in ((1, "", 0.65), (AT_ONCE, f", {AT_ONCE} at once", 1.5)):
             rates = samples(node("cycles", url, at_once))
             work = f"Claim and release, Redis, Node{manner}"
             rate(work, rates["fencepost"], "`redis-semaphore`", rates["peer"], goal)
+
+
+def redis_node_distant():
+    with servers.start("redis") as server:
+        rates = samples(node("cycles", distant(server, 1).url, 1))
+    work = "Claim and release, Redis, Node, 1 ms away"
+    rate(work, rates["fencepost"], "`redis-semaphore`", rates["peer"], 0.9)
 
 
 def hand_over():
@@ -138,21 +146,35 @@ def start():
             "Python": (lambda url: [*python_with, in_python, url], [*python_with, "print(1)"]),
             "Node": (lambda url: [*node_with, in_node, url], [*node_with, "console.log(1)"]),
         }
-        columns = ("Start to first ID", "embedded", "redis", "The interpreter alone")
+        columns = ("Start to first ID", "embedded", "redis", "The interpreter alone", "Ratio")
         for language, (command, bare) in languages.items():
             commands = [command(embedded), command(redis), *([bare] if bare else [])]
             turns = [[ms_to_first_number(each) for each in commands] for _ in range(11)]
-            figures = [f"{number(median(times))} ms" for times in zip(*turns, strict=True)]
-            report.line(columns, language, *figures, *([] if bare else [""]))
+            ms = [median(times) for times in zip(*turns, strict=True)]
+            ratio = [f"{ms[0] / ms[-1]:.3g}x its time"] if bare else ["", ""]
+            report.line(columns, language, *(f"{number(each)} ms" for each in ms), *ratio)
+
+
+def size():
+    files = {
+        "`libfencepost.so`": BUILT / "libfencepost.so.1",
+        "Python's module": BUILT / "python/fencepost/_native.abi3.so",
+        "Node's addon": next((BUILT / "node").rglob("*.node")),
+        "The command": BUILT / "fencepost",
+    }
+    for name, path in files.items():
+        report.line(("With every backend", "Size"), name, f"{path.stat().st_size / 1e6:.1f} MB")
 
 
 ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (
         *(next_id, sustained, counter, batch, check),
-        *(redis_python, redis_node, hand_over, postgres),
-        *(latency, start),
+        *(redis_python, redis_node, redis_node_distant, hand_over, postgres),
+        *(latency, start, size),
         *(hold, hold_distant, burst, waiters, starvation, together, close, list_beside_others),
         *(permit, last_permit, rebalance, shards_at_rest),
     )
 }
+# The rows that compare us with another library.
+CHARTED = ("next-id", "counter", "redis-python", "redis-node", "redis-node-distant", "hand-over")

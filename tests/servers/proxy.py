@@ -1,6 +1,7 @@
 """A TCP proxy on loopback that breaks connections on request."""
 
 import asyncio
+import selectors
 import socket
 import threading
 from collections.abc import Callable, Coroutine
@@ -36,6 +37,8 @@ class _Connection:
 class Proxy:
     """Forwards each of its ports to a server's. A fault replaces the one before it."""
 
+    selector: type[selectors.BaseSelector] = selectors.DefaultSelector
+
     def __init__(
         self, routes: dict[int, int], url: str, rewrite_reply: Callable[[bytes], bytes] = bytes
     ) -> None:
@@ -49,7 +52,7 @@ class Proxy:
         self._flowing = asyncio.Event()
         self._dropping_replies = False
         self._delay_seconds = 0.0
-        self._loop = asyncio.new_event_loop()
+        self._loop = asyncio.SelectorEventLoop(self.selector())
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.heal()
