@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use redis::ToRedisArgs;
+use redis::{RedisError, ToRedisArgs};
 
-use super::errors::{is_slot_moving, malformed};
+use super::errors::{is_forbidden, is_slot_moving, malformed};
 use super::layout::{self, lease_key, root_key_of};
 use super::scripts::Script;
 use super::{Redis, standing, was_live};
@@ -46,9 +46,8 @@ impl Redis {
         let arguments: Vec<_> =
             requests.iter().map(|(lease, argument)| (layout::grant(lease), argument)).collect();
         let call = script.call(&keys, arguments);
-        // While a cluster moves the slot, the keys are on two nodes.
-        let keys_are_apart = |error: &_| is_slot_moving(error).then_some(Ok(None));
-        let codes: Option<Vec<i64>> = self.router.run_or(&root_key, &call, keys_are_apart).await?;
+        let apart = |error: &_| must_go_apart(error).then_some(Ok(None));
+        let codes: Option<Vec<i64>> = self.router.run_or(&root_key, &call, apart).await?;
         let Some(codes) = codes else { return Ok(BatchReply::SendSeparately) };
         if codes.len() != requests.len() {
             return Err(malformed("a batch has the wrong number of results"));
@@ -56,6 +55,12 @@ impl Redis {
         let results = codes.into_iter().map(|code| (code != FAILED).then(|| read(code))).collect();
         Ok(with_failures_retried(results, alone).await)
     }
+}
+
+/// While a cluster moves the slot, the keys are on two nodes. And an ACL that forbids one key refuses
+/// the whole script.
+pub(super) fn must_go_apart(error: &RedisError) -> bool {
+    is_slot_moving(error) || is_forbidden(error)
 }
 
 /// A request that failed in the script has no result. It is sent again `alone`, to learn its error.

@@ -3,8 +3,8 @@
 use redis::Value;
 
 use super::Redis;
-use super::batch::{FAILED, with_failures_retried};
-use super::errors::{decode, is_out_of_tokens, is_slot_moving, malformed};
+use super::batch::{FAILED, must_go_apart, with_failures_retried};
+use super::errors::{decode, is_out_of_tokens, malformed};
 use super::layout::{self, index_key, lease_key, root_key_of, whole_ms};
 use super::scripts::Call;
 use crate::backend::{ClaimRequest, Claimed, LeaseRef, base_name};
@@ -43,9 +43,8 @@ impl Redis {
         }
         let root_key = root_key_of(&requests[0].namespace);
         let call = self.claim_call(&root_key, requests, None);
-        // While a cluster moves the slot, the keys are on two nodes.
-        let keys_are_apart = |error: &_| is_slot_moving(error).then_some(Ok(Value::Nil));
-        let mut outcomes = match self.router.run_or(&root_key, &call, keys_are_apart).await? {
+        let apart = |error: &_| must_go_apart(error).then_some(Ok(Value::Nil));
+        let mut outcomes = match self.router.run_or(&root_key, &call, apart).await? {
             Value::Nil => return Ok(BatchReply::SendSeparately),
             Value::Array(replies) if replies.len() == requests.len() + 1 => replies,
             _ => return Err(malformed("a batch has the wrong number of results")),

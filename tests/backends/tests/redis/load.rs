@@ -107,6 +107,24 @@ fn claims_that_share_a_script_each_get_their_own_answer() {
 }
 
 #[test]
+fn a_forbidden_name_fails_alone() {
+    let Some(server) = Server::start("redis", Options::new()) else { return };
+    server.admin(&documented_user());
+    let keys = ["", ":slots:*", ":lease:allowed*"].map(|rest| format!("~{HOME}{rest}"));
+    server.admin(&["ACL", "SETUSER", "fencepost", "resetkeys", &keys[0], &keys[1], &keys[2]]);
+    let proxy = server.proxy();
+    let client = connect(&as_user(proxy.url(), "fencepost:PASSWORD"));
+    proxy.delay(Duration::from_millis(20));
+    let client: &fencepost::Client = &client;
+    block_on(join_all((0..100).map(async |index| {
+        let is_allowed = index % 10 != 9;
+        let name = format!("{}:{index}", if is_allowed { "allowed" } else { "forbidden" });
+        let kind = client.claim(&name, patiently()).await.err().map(|error| error.kind());
+        assert_eq!(kind, (!is_allowed).then_some(ErrorKind::BackendError), "{name}");
+    })));
+}
+
+#[test]
 fn lists_many_names() {
     let Some(server) = Server::start("redis", Options::new()) else { return };
     suite::lists_many_names(server.url(), 3000);
