@@ -93,7 +93,10 @@ impl Queue {
             )));
         }
         let place = state.scheduler.push(lane, deadline, job);
-        let should_gather = can_share_trip && state.scheduler.trips(lane) > 0;
+        // During a backlog, a claim that is not sent at once is refused.
+        let should_gather = can_share_trip
+            && state.scheduler.trips(lane) > 0
+            && !state.overload.has_lasting_backlog(now);
         let was_gathering = should_gather && std::mem::replace(&mut state.is_gathering, true);
         drop(state);
         if !should_gather {
