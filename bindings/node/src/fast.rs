@@ -103,6 +103,10 @@ unsafe extern "C" fn try_next_id(env: napi_env, info: napi_callback_info) -> nap
 }
 
 fn create_id_buffer<'env>(env: &'env Env, host: &Host) -> Result<Unknown<'env>> {
+    // The functions of an earlier call would go on reading a buffer that is no longer written.
+    if !host.id_buffer.get().is_null() {
+        return Err(napi::Error::from_reason("part of the package was loaded twice"));
+    }
     let (mut bytes, mut buffer, mut reference) = (null_mut(), null_mut(), null_mut());
     // SAFETY: `buffer` is a value of `env` once the first call succeeds. The reference is never
     // deleted, and users never see the buffer, so nothing can free or detach its bytes.
@@ -119,7 +123,6 @@ fn create_id_buffer<'env>(env: &'env Env, host: &Host) -> Result<Unknown<'env>> 
     }
 }
 
-/// Call it once for each host.
 #[napi(catch_unwind)]
 pub fn fast_calls<'env>(env: &'env Env, host: &External<HostHandle>) -> Result<Object<'env>> {
     let data = Rc::as_ptr(host).cast::<c_void>().cast_mut();
