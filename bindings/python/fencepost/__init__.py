@@ -39,6 +39,18 @@ from ._native import (
     Fence,
     Layout,
 )
+from ._records import (
+    Capabilities,
+    Decoded,
+    Entry,
+    Event,
+    Explanation,
+    Finding,
+    MachineEntry,
+    PoolEntry,
+    Stats,
+    Window,
+)
 from ._typing import TYPE_CHECKING
 
 __version__ = _native.VERSION
@@ -99,18 +111,6 @@ if TYPE_CHECKING:
     from . import aio, backend, conformance, strategies, testing
     from ._contract import Backend, Strategy
     from ._exclusive import current_lease
-    from ._records import (
-        Capabilities,
-        Decoded,
-        Entry,
-        Event,
-        Explanation,
-        Finding,
-        MachineEntry,
-        PoolEntry,
-        Stats,
-        Window,
-    )
 else:
     # These need asyncio, dataclasses or inspect, which take longer to import than all the rest.
     _SUBMODULES = ("aio", "backend", "conformance", "strategies", "testing")
@@ -121,7 +121,7 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name in _SUBMODULES:
             return importlib.import_module(f".{name}", __name__)
-        home = importlib.import_module(_HOMES.get(name, "._records"), __name__)
+        home = importlib.import_module(_HOMES[name], __name__)
         return globals().setdefault(name, getattr(home, name))
 
     def __dir__() -> list[str]:

@@ -17,6 +17,7 @@ from ._handles import (
     BaseShardGroup,
     BaseWatch,
 )
+from ._records import Entry
 from ._typing import TYPE_CHECKING
 from ._waiting import wait
 
@@ -179,7 +180,7 @@ class Watch(BaseWatch):
     def __iter__(self) -> Watch:
         return self
 
-    def __next__(self) -> fencepost.Entry | None:
+    def __next__(self) -> Entry | None:
         return wait(self._core.next())
 
 

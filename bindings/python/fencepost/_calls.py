@@ -11,6 +11,7 @@ import fencepost
 from ._defaults import CLAIM, DEFAULTS, MACHINE, SHARDS, Duration
 from ._handles import BaseClient, BaseLease, BaseMachine
 from ._native import IdSource, Layout, LeaseCore, MachineCore, Pending, ShardGroup
+from ._records import Entry, Explanation, Finding, MachineEntry, PoolEntry
 from ._typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,9 +25,20 @@ def described_as(call: Callable[..., object]) -> Callable[[F], F]:
         call.__annotations__.pop("return", None)
         functools.update_wrapper(method, call, assigned=["__doc__", "__annotations__"])
         method.__name__ = method.__qualname__ = name
+        vars(method)["__text_signature__"] = _text_signature(call)
         return method
 
     return describe
+
+
+def _text_signature(call: Any) -> str:
+    """For `inspect.getfullargspec`, which does not follow `__wrapped__` as `signature` does."""
+    positional = call.__code__.co_varnames[: call.__code__.co_argcount]
+    defaults = dict(zip(reversed(positional), reversed(call.__defaults__ or ()), strict=False))
+    parts = [f"{name}={defaults[name]!r}" if name in defaults else name for name in positional]
+    if keywords := call.__kwdefaults__:
+        parts += ["*", *(f"{name}={default!r}" for name, default in keywords.items())]
+    return f"({', '.join(parts)})"
 
 
 def claim(
@@ -257,17 +269,17 @@ def release(self: BaseClient, name: str, exported: str) -> Pending[bool]:
     return self._core.release(name, exported)
 
 
-def holder(self: BaseClient, name: str) -> "Pending[fencepost.Entry | None]":
+def holder(self: BaseClient, name: str) -> Pending[Entry | None]:
     """Who holds `name` now."""
     return self._core.holder(name)
 
 
-def explain(self: BaseClient, name: str) -> "Pending[fencepost.Explanation | None]":
+def explain(self: BaseClient, name: str) -> Pending[Explanation | None]:
     """Why a claim of `name` would not get it now, or None if it is free. It changes nothing."""
     return self._core.explain(name)
 
 
-def lease_list(self: BaseClient, prefix: str = "") -> "Pending[list[fencepost.Entry]]":
+def lease_list(self: BaseClient, prefix: str = "") -> Pending[list[Entry]]:
     """The live leases whose names start with `prefix`, in byte order."""
     return self._core.list(prefix)
 
@@ -277,14 +289,12 @@ def revoke(self: BaseClient, name: str) -> Pending[bool]:
     return self._core.revoke(name)
 
 
-def machines(
-    self: BaseClient, pool: str = DEFAULTS["pool"]
-) -> "Pending[list[fencepost.MachineEntry]]":
+def machines(self: BaseClient, pool: str = DEFAULTS["pool"]) -> Pending[list[MachineEntry]]:
     """The machine IDs of `pool` that are leased now, in order."""
     return self._core.machines(pool)
 
 
-def pools(self: BaseClient) -> "Pending[list[fencepost.PoolEntry]]":
+def pools(self: BaseClient) -> Pending[list[PoolEntry]]:
     """Every pool of this namespace, and how full it is."""
     return self._core.pools()
 
@@ -294,7 +304,7 @@ def revoke_machine(self: BaseClient, pool: str, id: int) -> Pending[bool]:
     return self._core.revoke_machine(pool, id)
 
 
-def diagnose(self: BaseClient) -> "Pending[list[fencepost.Finding]]":
+def diagnose(self: BaseClient) -> Pending[list[Finding]]:
     """Check reachability, latency, clock skew and settings. Trouble is a finding, not an error."""
     return self._core.diagnose()
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ._defaults import Duration
-from ._deferred import publish
 
 Standing: TypeAlias = bool | Literal["current", "superseded", "gone"]
 
@@ -207,4 +206,4 @@ class Strategy(ABC):
         return None
 
 
-publish(globals(), ("Backend", "Strategy"))
+Backend.__module__ = Strategy.__module__ = "fencepost"

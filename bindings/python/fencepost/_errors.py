@@ -1,6 +1,6 @@
 """One class for each of the core's kinds of error."""
 
-import fencepost
+from ._records import Entry
 
 
 class FencepostError(Exception):
@@ -10,7 +10,7 @@ class FencepostError(Exception):
     """Why, for FenceLost and Disabled: "expired", "superseded", "revoked" and so on."""
     operation: str | None
     """The operation that a guard refused, for FenceLost."""
-    holder: "fencepost.Entry | None"
+    holder: Entry | None
     """Who has the name, for Busy, where the backend says."""
 
     def __init__(
@@ -19,7 +19,7 @@ class FencepostError(Exception):
         *,
         reason: str | None = None,
         operation: str | None = None,
-        holder: "fencepost.Entry | None" = None,
+        holder: Entry | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason
@@ -75,7 +75,7 @@ def from_core(
     message: str,
     reason: str | None,
     operation: str | None,
-    holder: "fencepost.Entry | None",
+    holder: Entry | None,
     cause: BaseException | None,
 ) -> FencepostError:
     error = KINDS.get(kind, Internal)(message, reason=reason, operation=operation, holder=holder)

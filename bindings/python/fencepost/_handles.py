@@ -6,10 +6,10 @@ import fencepost
 
 from . import _native
 from ._defaults import DEFAULTS
-from ._deferred import load_records
 from ._errors import Disabled, InvalidArgument, not_a_decorator
 from ._listeners import Unsubscribe, check_listener, listen
 from ._loops import PluginLoop
+from ._records import Capabilities, Event, Stats
 from ._runtime import prepare
 from ._typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 from ._waiting import wait
@@ -71,7 +71,7 @@ class BaseClient(Handle):
         return self._core.url
 
     @property
-    def capabilities(self) -> "fencepost.Capabilities":
+    def capabilities(self) -> Capabilities:
         """The optional parts that the backend offers."""
         return self._core.capabilities()
 
@@ -80,7 +80,7 @@ class BaseClient(Handle):
         """Whether `claim_maintenance` can work."""
         return self.capabilities.maintenance
 
-    def stats(self) -> "fencepost.Stats":
+    def stats(self) -> Stats:
         """This process's counters, and the smallest time left on any of its leases."""
         return self._core.stats()
 
@@ -88,12 +88,11 @@ class BaseClient(Handle):
         """The SQL that creates the backend's schema, if it has one. It does no I/O."""
         return self._core.schema()
 
-    def on_event(self, listener: "Callable[[fencepost.Event], object]") -> Unsubscribe:
+    def on_event(self, listener: Callable[[Event], object]) -> Unsubscribe:
         """Call `listener` with each event, in order. Returns a function that stops it.
 
         A slow listener delays nothing: once it is 1,024 events behind it misses all but losses.
         """
-        load_records()  # Now, so that the first event is not late.
         return listen(self._core.events(), listener, self._listeners_loop())
 
     def __repr__(self) -> str:

@@ -15,9 +15,10 @@ _logger: "Logger | None" = None
 
 def logger() -> "Logger | None":
     global _logger
-    if _logger is None and sys.modules.get("logging") is not None:
-        import logging  # This waits, if another thread is in the middle of it.
-
+    # An `import` would wait for another thread's, and in a forked child for ever. `NullHandler` is
+    # defined near the end of the module.
+    logging = sys.modules.get("logging")
+    if _logger is None and logging is not None and hasattr(logging, "NullHandler"):
         found = logging.getLogger("fencepost")
         found.addHandler(logging.NullHandler())
         _logger = found

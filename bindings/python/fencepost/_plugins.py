@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from . import _contract, _native  # noqa: F401  The native module builds the classes of `_contract`.
+from . import _contract, _native  # noqa: F401  The native module builds its classes.
 from ._defaults import DEFAULTS
 from ._errors import KINDS, InvalidArgument, wrong_type
 from ._listeners import wakers

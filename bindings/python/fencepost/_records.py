@@ -3,45 +3,21 @@
 Durations are seconds.
 """
 
-from dataclasses import dataclass, fields
+from collections import namedtuple
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ._deferred import publish
+from ._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dataclasses import dataclass
+    from typing import NamedTuple
+
     from ._errors import FencepostError
     from ._native import Layout
-
-__all__ = (
-    "Capabilities",
-    "Decoded",
-    "Entry",
-    "Event",
-    "Explanation",
-    "Finding",
-    "MachineEntry",
-    "PoolEntry",
-    "Stats",
-    "Window",
-)
-
-T = TypeVar("T")
+else:
+    from ._frozen import dataclass
 
 
-def _loads_older_pickles(record: type[T]) -> type[T]:
-    """Gives their defaults to the fields that the release which made a pickle did not have."""
-
-    def set_state(self: Any, values: list[object]) -> None:
-        for place, field in enumerate(fields(self)):
-            value = values[place] if place < len(values) else field.default
-            object.__setattr__(self, field.name, value)
-
-    record.__setstate__ = set_state  # type: ignore[attr-defined]
-    return record
-
-
-@_loads_older_pickles
 @dataclass(frozen=True, slots=True)
 class Entry:
     """A lease as someone other than its holder sees it."""
@@ -103,7 +79,6 @@ class Finding:
     advice: str | None
 
 
-@_loads_older_pickles
 @dataclass(frozen=True, slots=True)
 class Capabilities:
     """The optional parts that a backend offers."""
@@ -135,12 +110,16 @@ class Decoded:
         return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(milliseconds=self.unix_ms)
 
 
-class Window(NamedTuple):
-    """A machine ID, and the span of Unix milliseconds in which nobody else has it."""
+if TYPE_CHECKING:
 
-    id: int
-    not_before_ms: int
-    not_after_ms: int
+    class Window(NamedTuple):
+        id: int
+        not_before_ms: int
+        not_after_ms: int
+
+else:
+    Window = namedtuple("Window", ("id", "not_before_ms", "not_after_ms"))
+    Window.__doc__ = "A machine ID, and the span of Unix milliseconds in which nobody else has it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +149,6 @@ class Event:
     """1, unless the listener was 65,536 events behind: then this loss stands for later ones."""
 
 
-@_loads_older_pickles
 @dataclass(frozen=True, slots=True)
 class Stats:
     """What a client holds now, and what has happened to it in this process."""
@@ -195,6 +173,3 @@ class Stats:
     """The least time that a lease had left when it was renewed, over the last 5 to 10 minutes."""
     data_losses: int = 0
     """Times that this client has noticed that its store may have lost writes."""
-
-
-publish(globals(), __all__)

@@ -46,7 +46,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let is_main_interpreter = interpreter::refuse_a_second(module.py())?;
     // This library has its own copy of the hook. A panic's message travels in an `Internal`.
     std::panic::set_hook(Box::new(|_| {}));
-    package::load(module.py())?;
+    for name in ["array", "fencepost._errors", "fencepost._records"] {
+        package::load(module.py(), name)?;
+    }
     // SAFETY: the function calls no Python. If the table is full, the C runtime's hook remains.
     unsafe { pyo3::ffi::Py_AtExit(Some(close_after_the_interpreter)) };
 

@@ -13,26 +13,18 @@ use crate::records;
 
 pub(crate) type Object<'py> = Bound<'py, PyAny>;
 
-/// `_deferred.NAMES`. It is kept, because nothing can be imported while the interpreter shuts down.
+/// Kept from import time, because nothing can be imported while the interpreter shuts down.
 static NAMES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
 
-pub(crate) fn load(py: Python<'_>) -> PyResult<()> {
-    let names = py.import("fencepost._deferred")?.getattr("NAMES")?.cast_into::<PyDict>()?;
-    for module in ["array", "fencepost._errors", "fencepost._deferred"] {
-        names.update(py.import(module)?.dict().as_mapping())?;
-    }
-    NAMES.get_or_init(py, || names.unbind());
-    Ok(())
+/// Makes the names of `module` known to [`package_attribute`].
+pub(crate) fn load(py: Python<'_>, module: &str) -> PyResult<()> {
+    let names = NAMES.get_or_init(py, || PyDict::new(py).unbind());
+    names.bind(py).update(py.import(module)?.dict().as_mapping())
 }
 
 /// A class or function of the package.
 pub(crate) fn package_attribute<'py>(py: Python<'py>, name: &str) -> PyResult<Object<'py>> {
-    let names = NAMES.get(py).expect("the module was loaded").bind(py);
-    if let Some(found) = names.get_item(name)? {
-        return Ok(found);
-    }
-    invoke(&names.as_any().get_item("load_records")?, &PyTuple::empty(py))?;
-    names.as_any().get_item(name)
+    NAMES.get(py).expect("the module was loaded").bind(py).as_any().get_item(name)
 }
 
 /// Calls the package's class or function `name`.

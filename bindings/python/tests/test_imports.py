@@ -1,8 +1,13 @@
 """The package puts off its slow imports, and nothing that a program does can tell."""
 
+import copy
+import dataclasses
+import inspect
+import pickle
 import typing
 
 import fencepost
+import pytest
 
 BARE = "import os, sys\n"
 
@@ -24,21 +29,48 @@ def test_a_first_id_and_a_claim_import_no_slow_module(script):
     assert starting.finish() == ["done"]
 
 
-def test_a_record_that_the_core_builds_first_is_the_public_class(script):
+def test_records_need_no_import_when_they_are_built(script):
     building = script(
         """
-        import fencepost, pickle
+        import fencepost
         client = fencepost.connect()
+        machine = client.machine()
         client.claim("a")
+        sys.meta_path.clear()
         try:
             client.claim("a")
         except fencepost.Busy as busy:
-            print(type(busy.holder).__module__, b"_records" in pickle.dumps(busy.holder))
-            print(type(busy.holder) is fencepost.Entry)
+            print(repr(busy.holder)[:15], busy.holder == busy.holder)
+        print(client.stats().leases, machine.decode(1).sequence, machine.window().id == machine.id)
         """,
         prelude=BARE,
     )
-    assert building.finish() == ["fencepost", "False", "True"]
+    assert building.finish() == ["Entry(name='a',", "True", "1", "1", "True"]
+
+
+def test_a_record_behaves_as_a_frozen_dataclass():
+    entry = fencepost.Entry("a", 1, "me", None, {}, acquired_at_ms=2, remaining=3.0)
+    fields = [(each.name, each.type, each.default) for each in dataclasses.fields(entry)]
+    real = dataclasses.make_dataclass("Entry", fields, frozen=True, slots=True)
+    twin = real(*dataclasses.astuple(entry))
+    assert (repr(entry), entry.__getstate__()) == (repr(twin), twin.__getstate__())
+    assert fencepost.Entry.__match_args__ == real.__match_args__
+    assert [*inspect.signature(fencepost.Entry).parameters] == [*real.__match_args__]
+    assert entry == copy.deepcopy(entry) == pickle.loads(pickle.dumps(entry)) != twin
+    assert dataclasses.replace(entry, token=5).token == 5
+    assert hash(fencepost.Decoded(1, 2, 3)) == hash((1, 2, 3))
+    for change in (lambda: setattr(entry, "token", 2), lambda: delattr(entry, "token")):
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            change()
+    with pytest.raises(TypeError, match="missing 1 required"):
+        fencepost.Decoded(1, 2)
+
+    @dataclasses.dataclass(frozen=True)
+    class Tagged(fencepost.Decoded):
+        tag: str
+
+    assert dataclasses.astuple(Tagged(1, 2, 3, "a")) == (1, 2, 3, "a")
+    assert "tag" in inspect.signature(Tagged).parameters
 
 
 def test_every_public_name_is_listed_and_can_be_reached(script):
@@ -54,7 +86,10 @@ def test_every_public_name_is_listed_and_can_be_reached(script):
     assert listing.finish() == ["True", "False", *["fencepost"] * 3, "fencepost.testing"]
 
 
-def test_type_hints_can_be_read():
+def test_parameters_and_type_hints_can_be_read():
+    spec = inspect.getfullargspec(fencepost.Client.adopt)
+    assert (spec.args, spec.defaults) == (["self", "name", "ticket", "ttl"], (15,))
+    assert spec.kwonlydefaults["min_token"] == 0
     for function in (fencepost.connect, fencepost.Client.claim, fencepost.aio.Client.machine):
         assert typing.get_type_hints(function).keys() & {"url", "ttl"}
     assert typing.get_type_hints(fencepost.Client.stats) == {"return": fencepost.Stats}
@@ -77,18 +112,20 @@ def test_records_can_be_built_while_the_interpreter_shuts_down(script):
     assert exiting.finish() == ["True", "1"]
 
 
-def test_a_child_never_has_to_finish_its_parents_import(script):
-    forking = script(
-        """
-        import fencepost
-        if os.fork() == 0:
-            print("fencepost._records" in sys.modules)
-            os._exit(0)
-        os.wait()
+def test_a_claim_does_not_wait_for_another_threads_import_of_logging(script, tmp_path):
+    (tmp_path / "logging.py").write_text("import __main__\n__main__.begun.set()\n__main__.hang()")
+    importing = script(
+        f"""
+        import fencepost, threading
+        sys.path.insert(0, {str(tmp_path)!r})
+        begun, hang = threading.Event(), threading.Event().wait
+        threading.Thread(target=__import__, args=["logging"], daemon=True).start()
+        begun.wait()
+        print(fencepost.connect().claim("a").held)
         """,
         prelude=BARE,
     )
-    assert forking.finish() == ["True"]
+    assert importing.finish() == ["True"]
 
 
 def test_logging_that_is_imported_later_gets_every_record_before_it_shuts_down(script, tmp_path):

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use backend::{Changes, backend};
 use fencepost::host::{self, Generation, Lane, Lanes, Permit};
-use fencepost::{Error, Reason, Result};
+use fencepost::{Error, ErrorKind, Reason, Result};
 use pyo3::prelude::*;
 pub(crate) use strategy::strategy;
 use tokio::sync::oneshot;
@@ -44,6 +44,9 @@ struct Runner {
 
 impl Runner {
     fn new(runner: &Object<'_>) -> Result<Self> {
+        // `_plugins` has imported it. Only a plug-in needs it, and it is slow.
+        crate::package::load(runner.py(), "fencepost._contract")
+            .map_err(|why| Error::new(ErrorKind::Internal, why.to_string()))?;
         let methods = field(runner, "methods", items)?;
         let methods = methods.iter().map(|name| text("a method", name)).collect::<Result<_>>()?;
         Ok(Self {
