@@ -35,17 +35,12 @@ pub(crate) trait Renewer: Send {
     fn emit(&self, event: Event);
 }
 
-pub(crate) struct End {
-    pub(crate) reason: Reason,
-    pub(crate) cause: Option<Error>,
-}
-
 /// Keeps the lease until its guard closes, for whatever reason, and then reports that.
 pub(crate) async fn drive(
     lease_state: &LeaseState,
     mut life: Lifecycle,
     renewer: &mut impl Renewer,
-) -> End {
+) -> Reason {
     let env = &lease_state.env;
     let held_since = env.now();
     let mut cause = None;
@@ -80,11 +75,11 @@ pub(crate) async fn drive(
     let mut event = match reason {
         Reason::Released => renewer.event(EventKind::Released),
         Reason::Detached => Event { reason: Some(reason), ..renewer.event(EventKind::Released) },
-        _ => Event { reason: Some(reason), cause: cause.clone(), ..renewer.event(EventKind::Lost) },
+        _ => Event { reason: Some(reason), cause, ..renewer.event(EventKind::Lost) },
     };
     event = event.lasting(between(held_since, now)).leaving(between(now, life.deadline()));
     renewer.emit(event);
-    End { reason, cause }
+    reason
 }
 
 /// Feeds a renewal's answer to the state machine and the guard. Returns what went wrong, if anything.

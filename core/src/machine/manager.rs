@@ -315,19 +315,18 @@ impl Manager {
             self.emit(event.leaving(between(env.now(), life.deadline())));
         });
 
-        let end = drive(&lease_state, life, &mut renewer).await;
-        self.update(|state| state.loss = end.cause);
+        let reason = drive(&lease_state, life, &mut renewer).await;
         // The generator closes first: only then is it known how far the ceiling can come down.
         let (used_ms, time) = generator.close();
         let window_ends_at = generator.window_ends_at();
-        if end.reason == Reason::Released && !uses_backend && window_ends_at > env.now() {
+        if reason == Reason::Released && !uses_backend && window_ends_at > env.now() {
             // A strategy's ID is released when the window ends. The caller need not wait for that.
             self.finished.set();
             self.announce_end();
         }
         let usage = Usage { used_ms, is_ours: renewer.is_ours, window_ends_at };
         renewer.id_lease.finish(context, usage).await;
-        (end.reason, time)
+        (reason, time)
     }
 }
 
@@ -400,8 +399,12 @@ impl Renewer for MachineRenewer<'_> {
     }
 
     fn emit(&self, event: Event) {
-        if matches!(event.kind, EventKind::Renewed | EventKind::Retrying) {
-            lock(&self.manager.state).has_renewal_failed = event.kind == EventKind::Retrying;
+        match event.kind {
+            EventKind::Renewed | EventKind::Retrying => {
+                lock(&self.manager.state).has_renewal_failed = event.kind == EventKind::Retrying;
+            }
+            // Before the listeners are told, so that an error that one of them gets has the cause.
+            _ => self.manager.update(|state| state.loss = event.cause.clone()),
         }
         self.manager.emit(event);
     }

@@ -132,17 +132,17 @@ pub(super) async fn hold(won: Box<Won>, terms: Terms) {
 
     data_loss::note_use(&client, &renewer.dispatcher, token, false);
 
-    let end = drive(&lease_state, life, &mut renewer).await;
-    shared.notify(end.reason);
-    if end.reason == Reason::Overdue {
+    let reason = drive(&lease_state, life, &mut renewer).await;
+    shared.notify(reason);
+    if reason == Reason::Overdue {
         lease_state.wait_out_margin(ttl).await;
     }
     // An expired lease is not released: the rest of its TTL is the time that its work has to stop.
-    let is_given_up = lease_state.was_given_up() && end.reason != Reason::Detached;
+    let is_given_up = lease_state.was_given_up() && reason != Reason::Detached;
     let ending = if shared.was_delivered() { Ending::Released } else { undelivered_ending };
     // But no work was done under one that its caller never got, and its hold must go.
     let hold_ends_at = if ending == Ending::Revoked { after(now, hold_at_least) } else { 0 };
-    if is_given_up || end.reason == Reason::Overdue || client.env.now() < hold_ends_at {
+    if is_given_up || reason == Reason::Overdue || client.env.now() < hold_ends_at {
         let mut releasing = Box::pin(renewer.release(ending, hold_ends_at));
         if client.env.within(RELEASE_LIMIT, &mut releasing).await.is_none() {
             lease_state.stop_waiting_for_release();
