@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 
@@ -15,6 +17,7 @@ from programs import BUILD, HERE, IS_TRIAL, Failed  # noqa: E402
 from rows import CHARTED, ROWS  # noqa: E402
 from servers import ServerError, ServerUnavailable  # noqa: E402
 
+RUNS = int(os.environ.get("BENCH_RUNS", "1"))
 TROUBLE = (Failed, ServerError, ServerUnavailable, OSError, subprocess.TimeoutExpired)
 
 
@@ -27,18 +30,21 @@ def main():
     print(f"{os.cpu_count()} CPUs, with a load average of {os.getloadavg()[0]:.1f} at the start.")
     if IS_TRIAL:
         print("This is a trial, so its figures do not judge the goals.")
-    started, failed, speedups = time.monotonic(), [], {}
-    for name in chosen:
+    started, failed = time.monotonic(), []
+    speedups = defaultdict(lambda: defaultdict(list))
+    for name in chosen * RUNS:
         report.speedups.clear()
         try:
             ROWS[name]()
-            speedups[name] = report.speedups.copy()
         except TROUBLE as error:
             print(f"{name} could not be measured: {error}", file=sys.stderr)
             failed.append(name)
-    if speedups.keys() >= set(CHARTED):
+        for work, peer, ratio in report.speedups:
+            speedups[name][work, peer].append(ratio)
+    if set(CHARTED) <= set(chosen) - set(failed):
         path = (BUILD if IS_TRIAL else HERE.parents[1] / "docs") / "benchmarks.svg"
-        chart.draw([each for name in CHARTED for each in speedups[name]], path)
+        bars = (bar for name in CHARTED for bar in speedups[name].items())
+        chart.draw([(work, peer, median(ratios)) for (work, peer), ratios in bars], path)
         print(f"\nThe chart is in {path}.")
     print(f"\nIt took {time.monotonic() - started:.0f} s.")
     # A missed goal is a result. Only a row without a figure is a failure.

@@ -4,6 +4,7 @@ ROWS ?=
 # To try the rows in seconds: make bench BENCH_PROFILE=debug BENCH_SCALE=0.02
 BENCH_PROFILE ?= release
 BENCH_SCALE ?= 1
+BENCH_RUNS ?= 1
 BENCH := $(BUILD)/bench
 BENCH_PACKAGES := -p fencepost-python -p fencepost-node -p fencepost-ffi -p fencepost-cli -p fencepost-bench
 BENCH_BUILD_release := --release $(BENCH_PACKAGES)
@@ -15,7 +16,8 @@ LINTS += lint-bench
 .PHONY: bench build-bench
 
 bench: build-bench
-	BENCH_SCALE=$(BENCH_SCALE) BENCH_PROFILE=$(BENCH_PROFILE) $(BENCH)/venv/bin/python tests/bench $(ROWS)
+	BENCH_SCALE=$(BENCH_SCALE) BENCH_PROFILE=$(BENCH_PROFILE) BENCH_RUNS=$(BENCH_RUNS) \
+		$(BENCH)/venv/bin/python tests/bench $(ROWS)
 
 # The packages are laid out afresh under build/, so the debug libraries of the tests stay in place.
 build-bench: $(BENCH)/venv/.ready $(BENCH)/node_modules/.ready
